@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from benchmarks.measure import Measurement, bind_call, measure_process, measure_time_ratio
 from benchmarks.tasks import make_synthetic_task
 from otl_bench import TabularEncoder
-from otl_bench.datasets.readers.files import load_files
+from otl_bench.datasets import load_files
 
 LIBRARY_CALLS = {
     "svm": ("load_svmlight_file", load_svmlight_file),

@@ -1,12 +1,30 @@
-"""The error that reaches users as one message, without a traceback."""
+"""The errors that reach users as one message, without a traceback."""
 
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+type KeyPath = tuple[str | int, ...]
+
 
 class InputError(ValueError):
     """Invalid user input. The message names the file, the line or column, and the cause."""
+
+
+class ArgumentError(InputError):
+    """An argument that does not fit the data. `key_path` is the argument's name, then keys or indices inside it."""
+
+    def __init__(self, key_path: KeyPath, message: str) -> None:
+        super().__init__(key_path, message)
+        self.key_path = key_path
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.key_path[0]}: {self.message}" if self.key_path else self.message
+
+
+class DroppedColumnWarning(UserWarning):
+    """A column of a table is no feature, although no argument excludes it."""
 
 
 def format_unknown_name_error(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ MAX_COLUMNS = 2**25
 MAX_CLASSES = 1_000
 MAX_DENSE_VALUES = 2**27  # of a sparse matrix that a step makes dense
 MAX_VALUE = 1e100  # squares, and sums of squares, must stay finite
+OUT_OF_RANGE = f"is not a finite number within ±{MAX_VALUE:g}"
 MAX_WEIGHTS = 2**29  # columns × classes × models of one estimator
 MAX_CONFIG_BYTES = 2**20
 MAX_CONFIG_VALUES = 200_000  # after YAML aliases are expanded

@@ -3,38 +3,23 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d, validate_data
 
-from otl_bench._numeric.rows import Array, Matrix, MatrixLike, Rows, convert_to_matrix, mask_columns
+from otl_bench._numeric.rows import Array, MatrixLike, Rows
+from otl_bench._utils.cache import LRUCache
 from otl_bench._utils.estimator import ClassifierMixin, DataclassEstimator
-from otl_bench.datasets.domain import is_table
 from otl_bench.learners.base import OnlineClassifier
-from otl_bench.learners.baselines import PAIO
-from otl_bench.learners.inputs import find_feature_columns, requires_encoding
-from otl_bench.learners.sources import SourceColumns, resolve_source_masks, validate_sample_weight
+from otl_bench.learners.inputs import SourceData, fit_features, is_empty_batch
+from otl_bench.learners.sources import SourceColumns, validate_domain, validate_sample_weight
 from otl_bench.preprocessing.base import Step
-from otl_bench.preprocessing.chain import (
-    FeatureMasks,
-    FittedSteps,
-    SourceData,
-    TransformedSources,
-    Transformer,
-    complete_steps,
-    fit_steps,
-    select_rows,
-)
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_ALL_ROWS = slice(None)
+from otl_bench.preprocessing.chain import Transformer, accepts_tables
 
 
 def _has_probabilities(pipeline: TransferPipeline) -> bool:
@@ -46,7 +31,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
 
     `fit` fits the steps and the learner on the sources. The other methods transform target rows and pass them to the
     learner; the steps never change on the target. A first step from another library gets the input as it is.
-    Otherwise, a DataFrame with a missing value or a column that is not numeric gets a `TabularEncoder` first.
+    Otherwise, a table (a pandas or polars DataFrame, or a list of dicts) gets a `TabularEncoder` first.
 
     As in scikit-learn's `make_pipeline`, a nested parameter is named by the lower-case class name: `homotlms__C`.
 
@@ -96,79 +81,57 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
         *,
         pairs: tuple[MatrixLike, MatrixLike] | None = None,
         feature_types: Array | None = None,
+        order: Array | None = None,
+        cache: LRUCache | None = None,
     ) -> Self:
         """Fit the steps and the learner on the sources, discarding any earlier state.
 
         `domain` names each row's source. `pairs` holds the same unlabelled items in the sources' and in the target's
         columns, for a first step such as `CCAMap`. `feature_types` declares what each column of a matrix holds.
+        `order` selects the rows on which the learner trains; the steps are fitted on all. Pipelines that get the same
+        sources may share one `cache`, so that equal steps are fitted once.
         """
-        if isinstance(X, Rows) and feature_types is None:
-            feature_types = X.feature_types
-        X = self._validate_input(X, reset=True)
         if y is None:
             raise ValueError("TransferPipeline requires y to be passed, but the target y is None")
         labels: Array = column_or_1d(y, warn=True)
-        domain = np.full(len(labels), "source") if domain is None else column_or_1d(domain)
-        check_consistent_length(X, labels, domain)
-        source_names, source_indices = np.unique(domain, return_inverse=True)
-        masks = self._resolve_masks(source_names.tolist(), X.shape[-1])
+        columns = getattr(self._get_learner(), "columns", None) if self.columns is None else self.columns
+        rows = self._fit_steps(SourceData(X, labels, domain, sample_weight, columns, feature_types, pairs, cache))
+        if not self.pretrain:
+            self.learner_.start_without_sources(
+                rows.n_features, labels if classes is None else classes, rows.feature_types
+            )
+            return self
+        order = np.arange(len(labels)) if order is None else order
+        names = validate_domain(domain, len(labels))[order]
+        if columns is not None and hasattr(self.learner_, "columns"):  # the masks refer to the output of the steps
+            self.learner_.columns = {name: self._fitted_steps.masks[name] for name in np.unique(names).tolist()}
         weights = validate_sample_weight(sample_weight, len(labels))
-        sources = SourceData(X, labels, source_indices, masks, weights, feature_types, pairs)
-        transformed = fit_steps(self._complete_steps(X), sources)
-        if pairs is not None:  # the target has other columns
-            self._forget_input()
-        if self.pretrain:
-            return self.fit_learner(transformed, sources, classes=classes)
-        self.set_fitted_steps(transformed.steps)
-        self.learner_.start_without_sources(transformed.rows.n_features, labels if classes is None else classes)
+        self.learner_.fit(rows[order], labels[order], names, weights[order], classes)
         return self
 
-    def fit_learner(
-        self,
-        transformed: TransformedSources,
-        sources: SourceData,
-        order: Array | None = None,
-        classes: ArrayLike | None = None,
-    ) -> Self:
-        """Fit only the learner, on the rows `order` of sources whose steps other pipelines may share."""
-        assert sources.y is not None
-        order = np.arange(len(sources.y)) if order is None else order
-        domain = sources.get_domain()[order]
-        self.set_fitted_steps(transformed.steps)
-        names = list(transformed.steps.masks)
-        source_names = [names[index] for index in np.unique(sources.source_indices[order])]
-        _set_columns(self.learner_, {name: transformed.steps.masks[name] for name in source_names})
-        self.learner_.fit(transformed.rows[order], sources.y[order], domain, sources.sample_weight[order], classes)
-        return self
-
-    def set_fitted_steps(self, fitted_steps: FittedSteps) -> Self:
-        """Adopt steps that are already fitted, with a new copy of the learner."""
-        self._fitted_steps = fitted_steps
-        self.steps_ = fitted_steps.steps
-        self.learner_: OnlineClassifier = copy.deepcopy(self._get_learner())
-        return self
-
-    def transform_rows(self, X: MatrixLike) -> Rows:
+    def transform_rows(self, X: MatrixLike, y: ArrayLike | None = None) -> Rows:
         """Transform target rows into the learner's input.
 
-        Without `fit`, only steps that need no sources work. An encoder is then fitted on the first row.
+        Without `fit`, only steps that need no sources work. An encoder then takes the columns' types from `X`.
         """
-        is_fitted = self.__sklearn_is_fitted__()
-        X = self._validate_input(X, reset=not is_fitted, arrived_rows=slice(1))
-        if not is_fitted:
-            first_row = SourceData(select_rows(X, slice(1)), None, np.zeros(1, np.intp), {None: None}, np.zeros(1))
-            self.set_fitted_steps(fit_steps(self._complete_steps(X), first_row).steps)
+        if not self.__sklearn_is_fitted__():
+            self._fit_steps(SourceData(X, y, is_target=True))
+        elif self._checks_input and getattr(X, "ndim", 2) == 2:
+            validate_data(self, X, reset=False, skip_check_array=True)
         return self._fitted_steps.transform_rows(X)
 
     def prequential(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None) -> Array:
         """Learn the target rows in order, and return each row's label as predicted before learning it."""
-        rows = self.transform_rows(X)
+        if is_empty_batch(X, y):
+            return np.asarray(y)
+        rows = self.transform_rows(X, y)
         return self.learner_.prequential(rows, y, classes)
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn more target rows, in order."""
-        rows = self.transform_rows(X)
-        self.learner_.partial_fit(rows, y, classes)
+        if not is_empty_batch(X, y):
+            rows = self.transform_rows(X, y)
+            self.learner_.partial_fit(rows, y, classes)
         return self
 
     def predict(self, X: MatrixLike) -> Array:
@@ -236,57 +199,30 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
             raise NotFittedError("This TransferPipeline is not fitted yet: call fit, partial_fit or prequential")
         return self.learner_
 
-    def _resolve_masks(self, source_names: list[Any], n_features: int) -> FeatureMasks:
-        columns = getattr(self._get_learner(), "columns", None) if self.columns is None else self.columns
-        masks = resolve_source_masks(columns, source_names, n_features, getattr(self, "feature_names_in_", None))
-        if getattr(self._get_learner(), "columns", None) is not None and all(mask is None for mask in masks):
-            masks[0] = np.ones(n_features, bool)  # replaces the learner's selection, which names input columns
-        return dict(zip(source_names, masks, strict=True))
-
-    def _complete_steps(self, X: MatrixLike) -> list[Transformer]:
-        steps = list(self.steps[:-1])
-        return steps if _starts_with_external_step(steps) else complete_steps(steps, X)
-
-    def _validate_input(self, X: MatrixLike, reset: bool, arrived_rows: slice = _ALL_ROWS) -> Matrix | pd.DataFrame:
-        """Return the input as it is if the first step converts it, and otherwise a matrix without identifiers."""
-        if isinstance(X, Rows):
-            X = X.copy_matrix()
-        if reset:
-            self._get_learner()
-            self._forget_input()
-            self.__dict__.pop("learner_", None)
-        steps = self.steps[:-1] if reset else self.steps_
-        if _starts_with_external_step(steps):
-            unconverted: Any = X if getattr(X, "ndim", None) == 2 else np.array(X, object)  # such as a list of texts
-            return validate_data(self, unconverted, skip_check_array=True) if reset else unconverted
-        has_encoder = bool(steps) and getattr(steps[0], "accepts_tables", False)
-        if has_encoder and not reset:
-            return X  # the encoder matches the columns by name
-        is_encoded = reset and is_table(X) and (has_encoder or requires_encoding(X, True))
-        converted = X if is_encoded else convert_to_matrix(X)
-        validate_data(self, X if is_table(X) else converted, reset=reset, skip_check_array=True)
-        if is_encoded:
-            return converted
-        if reset and is_table(X):
-            self._feature_mask = find_feature_columns(X.iloc[arrived_rows], self._get_learner())
-        return mask_columns(converted, self.__dict__.get("_feature_mask"))
-
-    def _forget_input(self) -> None:
-        for name in ("n_features_in_", "feature_names_in_", "_feature_mask"):
+    def _fit_steps(self, sources: SourceData) -> Rows:
+        """Fit the steps and copy the learner. Return the transformed sources."""
+        learner = self._get_learner()
+        for name in ("learner_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
+        self._fitted_steps, rows = fit_features(self.steps[:-1], sources, learner.encodes_tables)
+        self.steps_ = self._fitted_steps.steps
+        self.learner_: OnlineClassifier = copy.deepcopy(learner)
+        if sources.pairs is None:  # pairs give the target other columns
+            validate_data(self, sources.X, skip_check_array=True)
+        # An encoder matches columns by name, and another library's step has its own checks.
+        takes_matrix = all(isinstance(step, Step) and not accepts_tables(step) for step in self.steps_[:1])
+        self._checks_input = sources.pairs is None and takes_matrix
+        return rows
 
 
-def _starts_with_external_step(steps: Sequence[Transformer]) -> bool:
-    """Such a step may select columns by name or position, or take text or NaN, so nothing may precede it."""
-    return bool(steps) and not isinstance(steps[0], Step)
-
-
-def _set_columns(learner: Any, masks: FeatureMasks) -> None:
-    """Declare each source's feature mask to a learner that distinguishes sources by their columns."""
-    if all(mask is None for mask in masks.values()):
-        return
-    if hasattr(learner, "learner"):  # Adapted
-        learner.learner = PAIO() if learner.learner is None else learner.learner
-        _set_columns(learner.learner, masks)
-    elif hasattr(learner, "columns"):
-        learner.columns = masks
+def fit_pipeline(
+    pipeline: TransferPipeline, sources: SourceData, classes: Array, order: Array | None = None
+) -> TransferPipeline:
+    pipeline.columns = sources.columns if any(mask is not None for mask in sources.columns.values()) else None
+    options: Any = {
+        "pairs": sources.pairs,
+        "feature_types": sources.feature_types,
+        "order": order,
+        "cache": sources.cache,
+    }
+    return pipeline.fit(sources.X, sources.y, sources.domain, sources.sample_weight, classes, **options)

@@ -62,8 +62,7 @@ def open_executed_store(path, workers=1, **flags):
     plan = build_config_plan(path, **flags)
     with TemporaryDirectory() as directory, open_store(Path(directory)) as store:
         runs = list_pending_runs(plan, store)
-        with load_config(path).locate_errors():
-            prepare_runs(runs)
+        prepare_runs(load_config(path), runs)
         execute_plan(plan, runs, store, workers)
         yield plan.manifest, store
 

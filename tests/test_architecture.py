@@ -10,6 +10,8 @@ from tests.support import ROOT
 LAYERS = [
     ("__init__", "errors", "limits", "registry", "_utils"),  # the registry reads declarations through _utils
     ("_numeric",),
+    ("io",),
+    ("schema",),
     ("datasets",),
     ("preprocessing",),
     ("adaptation",),
@@ -77,6 +79,22 @@ def test_imports_go_only_to_earlier_layers():
 )
 def test_every_form_of_import_is_detected(source):
     assert find_layer_violations(source, "datasets/example.py")
+
+
+def find_imported_modules(path, modules):
+    """Add the package's modules that `path` imports, directly or not, to `modules`."""
+    for name in re.findall(r"from otl_bench\.([\w.]+) import", SOURCES.get(path, "")):
+        if name != "registry" and (imported_path := f"{name.replace('.', '/')}.py") not in modules:
+            modules.add(imported_path)
+            find_imported_modules(imported_path, modules)
+    return modules
+
+
+@pytest.mark.parametrize("package", ["schema", "learners", "pipeline.py"])
+def test_learners_and_schemas_import_no_parser(package):
+    modules = {name for path in SOURCES if path.startswith(package) for name in find_imported_modules(path, set())}
+    assert "schema/cells.py" in modules
+    assert [name for name in modules if name.startswith(("io/", "datasets/"))] == []
 
 
 def test_only_the_command_line_prints():

@@ -66,7 +66,9 @@ def compute_gram_matrix(X: Matrix, sigma: float) -> Array:
     """Return exp(−‖x − z‖²/2σ²) for all pairs of rows. Only the upper triangle is computed."""
     matrix = np.empty((X.shape[0], X.shape[0]))
     for start, block in iterate_kernel_blocks(X, X, sigma, upper=True):
-        _store_symmetric_block(block, start, matrix)
+        stop = start + len(block)
+        matrix[start:stop, start:] = block
+        matrix[stop:, start:stop] = block[:, len(block) :].T
     return matrix
 
 
@@ -130,16 +132,3 @@ def _convert_to_distances(
             if math.isnan(values[column]):
                 values[column] = scale * _sum_squared_differences(A, start + row, B, first + column)
                 n_inaccurate -= 1
-
-
-@compile_kernel
-def _store_symmetric_block(block: Array, start: int, matrix: Array) -> None:
-    n_rows, n_columns = block.shape
-    for row in range(n_rows):
-        destination = matrix[start + row, start:]
-        for column in range(n_columns):
-            destination[column] = block[row, column]
-    for column in range(n_rows, n_columns):
-        destination = matrix[start + column, start:]
-        for row in range(n_rows):
-            destination[row] = block[row, column]

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,7 +15,7 @@ from numba.core.caching import FunctionCache
 from numba.core.sigutils import normalize_signature
 
 from otl_bench._utils.cache import setup_event_counter
-from otl_bench._utils.declarations import get_module_path
+from otl_bench._utils.declarations import PACKAGE_DIRECTORY
 from otl_bench._utils.hashing import compute_digest
 
 _CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("otl-bench"))
@@ -73,32 +72,20 @@ class _RecoveringCache(FunctionCache):
 
 
 @cache
-def _get_cache_directory(module: str) -> Path:
-    """numba detects changes only in a function's own file, so the name covers the code and constants it imports."""
-    source_texts, pending_modules = {}, [module]
-    while pending_modules:
-        name = pending_modules.pop()
-        if name in source_texts or not name.startswith("otl_bench."):
-            continue
-        source_texts[name] = get_module_path(name).read_text("utf-8")
-        if _has_compiled_code(source_texts[name]):
-            imports = re.findall(r"^from (otl_bench[\w.]+) import (\([^)]*|.*)", source_texts[name], re.MULTILINE)
-            for imported_module, imported_names in imports:
-                has_constant = re.search(r"\b[A-Z][A-Z_\d]+\b", imported_names)
-                if has_constant or _has_compiled_code(get_module_path(imported_module).read_text("utf-8")):
-                    pending_modules.append(imported_module)
-    return _CACHE_ROOT / f"compiled-{compute_digest(source_texts)}"
-
-
-def _has_compiled_code(source_text: str) -> bool:
-    return "otl_bench._numeric.jit" in source_text
+def _get_cache_directory() -> Path:
+    """numba detects changes only in a function's own file, so the name covers every module that it may import."""
+    paths = [
+        path for name in ("_numeric", "adaptation", "learners") for path in (PACKAGE_DIRECTORY / name).rglob("*.py")
+    ]
+    sources = map(Path.read_bytes, sorted([*paths, PACKAGE_DIRECTORY / "limits.py"]))
+    return _CACHE_ROOT / f"compiled-{compute_digest(*sources)}"
 
 
 def _create_cached_dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     dispatcher: Any = numba.njit(function, nogil=True, **options)
     config: Any = numba.config
     user_settings = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
-    config.CACHE_DIR = str(_get_cache_directory(function.__module__))
+    config.CACHE_DIR = str(_get_cache_directory())
     config.CACHE_LOCATOR_CLASSES = "UserProvidedCacheLocator"  # the fallback directories have no digest in their names
     try:
         with suppress(RuntimeError):  # the directory is not writable, so each process compiles

@@ -6,7 +6,7 @@ Importing this module loads neither numba nor scikit-learn. The functions that n
 from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 type Array = NDArray[Any]
 type SparseMatrix = sp.csr_array | sp.csr_matrix
 type Matrix = NDArray[np.float64] | SparseMatrix  # narrow it with isinstance(X, np.ndarray)
+type Features = Matrix | pd.DataFrame
 type MatrixLike = ArrayLike | sp.sparray | sp.spmatrix | pd.DataFrame | Rows  # the `X` of a public method
 type RowArrays = Array | tuple[Array, Array, Array]  # a Matrix in compiled code: dense, or (indptr, indices, data)
 
-# The values of `feature_types`, an int8 array that declares what each column of a matrix holds.
-NUMERIC, INDICATOR, WORD, EMBEDDING = range(4)
+# The values of `feature_types`, an int8 array that declares what each column of a matrix holds. An UNSCALED
+# column is a number for which no source gave a scale; see `preprocessing/running.py`.
+NUMERIC, INDICATOR, WORD, EMBEDDING, UNSCALED = range(5)
 
 _CSR_TYPES = (sp.csr_array, sp.csr_matrix)
 _PLAIN_TYPES = (np.ndarray, *_CSR_TYPES)
@@ -82,7 +84,12 @@ class Rows:
 
     def copy_if_borrowed(self) -> Rows:
         """Return rows that are safe to retain: a caller may overwrite its buffer after a call."""
-        return self if self.cache else Rows(self.copy_matrix(), feature_types=self.feature_types)
+        return self if self.cache else self.copy_distinct()
+
+    def copy_distinct(self) -> Rows:
+        """A row with a delayed label occurs twice. It is copied once, so that an expert can still link both events."""
+        distinct_indices, order = np.unique(self.order, return_inverse=True) if len(self) > 1 else (self.order, None)
+        return Rows(self.matrix[distinct_indices], order, feature_types=self.feature_types)
 
 
 @cache
@@ -127,18 +134,27 @@ def _cast_index_arrays(X: SparseMatrix) -> SparseMatrix:
     return sp.csr_array((X.data, *sp.safely_cast_index_arrays(X, _INDEX_DTYPE)), shape=X.shape)
 
 
-def convert_to_matrix(X: MatrixLike) -> Matrix:
+def convert_to_matrix(X: MatrixLike, min_rows: int = 1) -> Matrix:
     """Apply `validate_matrix` to any input that scikit-learn accepts as a matrix."""
     if is_plain_matrix(X):
         return validate_matrix(X)
     from sklearn.utils import check_array
 
-    return validate_matrix(check_array(X, accept_sparse="csr", dtype=_VALUE_DTYPE))
+    return validate_matrix(check_array(X, accept_sparse="csr", dtype=_VALUE_DTYPE, ensure_min_samples=min_rows))
 
 
 def is_plain_matrix(X: Any) -> bool:
     """Return whether `validate_matrix` accepts `X` directly. scikit-learn's checks take longer than a PA epoch."""
     return type(X) in _PLAIN_TYPES and X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape
+
+
+def is_table(X: object) -> TypeGuard[pd.DataFrame]:
+    """Return whether `X` is a pandas object, without importing pandas."""
+    return hasattr(X, "iloc")
+
+
+def select_rows(X: Any, indices: Array | slice) -> Any:
+    return X.iloc[indices] if is_table(X) else X[indices]
 
 
 def stack_rows(matrices: Sequence[Matrix]) -> Matrix:
@@ -170,16 +186,13 @@ def stack_masks(masks: Sequence[Array | None], n_features: int) -> Array:
 def mask_source_columns(rows: Rows, source_indices: Array, masks: Sequence[Array | None]) -> Rows:
     """Return a copy of `rows` in which row t is 0 outside masks[source_indices[t]]."""
     is_covered = stack_masks(masks, rows.n_features)
-    if isinstance(rows.matrix, np.ndarray):
-        X = rows.copy_matrix()
+    X = rows.copy_matrix()
+    if isinstance(X, np.ndarray):
         X *= is_covered[source_indices]
-        return Rows(X, feature_types=rows.feature_types)
-    from otl_bench._numeric.masking import copy_covered_entries
-
-    max_nnz = count_stored_values(rows.matrix.indptr, rows.order)
-    indptr, indices, data = np.zeros(len(rows) + 1, _INDEX_DTYPE), np.empty(max_nnz, _INDEX_DTYPE), np.empty(max_nnz)
-    copy_covered_entries(rows.arrays, rows.order, is_covered, source_indices, indptr, indices, data)
-    return Rows(sp.csr_array((data, indices, indptr), (len(rows), rows.n_features)), feature_types=rows.feature_types)
+    else:
+        X.data *= is_covered.take(np.repeat(source_indices * rows.n_features, np.diff(X.indptr)) + X.indices)
+        X.eliminate_zeros()
+    return Rows(X, feature_types=rows.feature_types)
 
 
 def get_matrix_arrays(X: Matrix) -> list[Array]:

@@ -78,21 +78,5 @@ class LRUCache:
                 setup_event_counter.stop()
         return entry.result[0]
 
-    def get_with_cost[T](self, key: Hashable, compute: Callable[[], T], size: int = 1) -> T:
-        """As `get`, but every caller's timer includes the time of `compute`, as if that caller had run it."""
-        counter = setup_event_counter
-
-        def compute_and_measure() -> tuple[T, float, float]:
-            start = time.thread_time() - counter.seconds
-            wall_start = time.perf_counter() - counter.wall_seconds
-            value = compute()
-            seconds = time.thread_time() - counter.seconds - start
-            return value, seconds, time.perf_counter() - counter.wall_seconds - wall_start
-
-        value, seconds, wall_seconds = self.get(key, compute_and_measure, size)
-        counter.seconds -= seconds
-        counter.wall_seconds -= wall_seconds
-        return value
-
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return LRUCache, (self.max_size,)

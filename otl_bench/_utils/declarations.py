@@ -23,14 +23,9 @@ class ClassDeclaration(NamedTuple):
     constraints: dict[str, Constraint | None]  # by parameter name
 
 
-def get_module_path(module: str) -> Path:
-    path = PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:])
-    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-
-
 @cache
 def read_source(module: str) -> str:
-    return get_module_path(module).read_text("utf-8")
+    return PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:]).with_suffix(".py").read_text("utf-8")
 
 
 @cache

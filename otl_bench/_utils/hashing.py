@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import threading
-from functools import cached_property
 
 import numpy as np
 
@@ -30,23 +28,4 @@ def create_rng(seed: object, *names: object) -> np.random.RandomState:
 
     As in scikit-learn, a `seed` of None takes its randomness from NumPy's global generator.
     """
-    return np.random.RandomState(_resolve_seed(seed, *names))
-
-
-def draw_permutation(n_items: int, seed: object, *names: object) -> np.ndarray:
-    """Return `create_rng(seed, *names).permutation(n_items)`. Reseeding a generator is far faster than creating one."""
-    _reusable.rng.seed(_resolve_seed(seed, *names))
-    return _reusable.rng.permutation(n_items)
-
-
-def _resolve_seed(seed: object, *names: object) -> int:
-    return derive_seed(np.random.randint(2**31 - 1) if seed is None else seed, *names)
-
-
-class _ReusableGenerator(threading.local):
-    @cached_property
-    def rng(self) -> np.random.RandomState:
-        return np.random.RandomState()
-
-
-_reusable = _ReusableGenerator()
+    return np.random.RandomState(derive_seed(np.random.randint(2**31 - 1) if seed is None else seed, *names))

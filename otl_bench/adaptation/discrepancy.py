@@ -4,7 +4,7 @@ import math
 
 from otl_bench._numeric.gaussian import compute_median_distance, compute_squared_distances, iterate_kernel_blocks
 from otl_bench._numeric.rows import Array, Matrix, MatrixLike, Rows, compress_columns, convert_to_matrix
-from otl_bench._utils.hashing import draw_permutation
+from otl_bench._utils.hashing import create_rng
 
 _SAMPLE_SIZE = 400
 
@@ -68,4 +68,4 @@ def _compute_mean_within(X: Matrix, bandwidth: float) -> float:
 
 
 def _sample_rows(rows: Rows) -> Matrix:
-    return rows[draw_permutation(len(rows), "mmd")[:_SAMPLE_SIZE]].copy_matrix()
+    return rows[create_rng("mmd").permutation(len(rows))[:_SAMPLE_SIZE]].copy_matrix()

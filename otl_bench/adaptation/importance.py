@@ -241,10 +241,8 @@ class ULSIF(_KernelRatioEstimator):
 
     Parameters
     ----------
-    random_state : int or None, default=0
-        The seed of the folds and of the kernel centres.
-    bandwidth : float, optional
-        The standard deviation of the Gaussian kernels. By default, chosen by three-fold cross-validation.
+    random_state, bandwidth
+        As in `KLIEP`.
     basis : int, default=100
         The maximum number of kernel centres (`n_centers`), which are target rows.
     penalty : float, optional

@@ -1,6 +1,7 @@
 """The command line. It parses, calls and prints; numerical libraries are imported only after the input is checked."""
 
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from otl_bench import __version__
 from otl_bench.cli.errors import ErrorCollector, report_errors
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.datasets.names import DATASETS, DOWNLOADS
-from otl_bench.errors import format_unknown_name_error
+from otl_bench.errors import DroppedColumnWarning, format_unknown_name_error
 from otl_bench.limits import MAX_RUNS
 from otl_bench.registry import ComponentSpec, find_plugins, get_components
 
@@ -62,21 +63,19 @@ def run_configs(
 
     selection = Selection(tasks, algorithms, replicates, seed)
     configs = _load_configs(names, selection)
-    from otl_bench.experiment.api import ExperimentBatch, check_failures
+    from otl_bench.experiment.api import check_failures, execute_experiment, open_drawing_pool, plan_experiment
     from otl_bench.report.data_tables import format_data_summary
 
     _show_log_messages()
+    warnings.simplefilter("ignore", DroppedColumnWarning)  # the summary of the data lists them
     errors = ErrorCollector()
-    with ExperimentBatch(configs, output_directory, selection, n_jobs, scheduler) as batch:
-        for index, config in enumerate(configs):
+    with open_drawing_pool(n_jobs) as map_charts:
+        for config in configs:
             with errors.capture_errors():
-                plan = batch.get_plan(index)
+                plan = plan_experiment(config, selection)
                 click.echo(format_data_summary(plan.manifest))
-                report = batch.execute(index, plan)
-                _print_report(report.terminal_text, report.directory / "index.html")
+                _print_report(*execute_experiment(config, plan, output_directory, n_jobs, scheduler, map_charts))
                 check_failures(config, plan.manifest)
-        with errors.capture_errors():
-            batch.finish_reports()
     errors.raise_errors()
 
 
@@ -106,8 +105,8 @@ def write_reports(directory: Path, metrics: tuple[str, ...]) -> None:
 
     _show_log_messages()
     with report_errors():
-        for text, page_path in rewrite_reports(directory, metrics):
-            _print_report(text, page_path)
+        for text, report_directory in rewrite_reports(directory, metrics):
+            _print_report(text, report_directory)
 
 
 @main.command("compare")
@@ -196,6 +195,6 @@ def _describe_components(components: dict[str, ComponentSpec]) -> dict[str, str]
     }
 
 
-def _print_report(terminal_text: str, page_path: Path) -> None:
+def _print_report(terminal_text: str, directory: Path) -> None:
     click.echo(terminal_text)
-    click.echo(f"Tables, figures and runs.csv: {page_path}\n")
+    click.echo(f"Tables, figures and runs.csv: {directory / 'index.html'}\n")

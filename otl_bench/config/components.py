@@ -10,7 +10,7 @@ from otl_bench._utils.parameters import validate_parameter
 from otl_bench.config.document import parse_scalars
 from otl_bench.config.section import AS_LIST, ConfigError, Name, Section, check_distinct, check_name
 from otl_bench.limits import MAX_TUNING_CANDIDATES
-from otl_bench.registry import ComponentSpec, find_plugins, get_components
+from otl_bench.registry import ComponentSpec, find_plugins, get_components, get_exports
 
 ParameterValues = Annotated[list[Any], BeforeValidator(parse_scalars)]
 
@@ -33,7 +33,7 @@ class ComponentConfig(Section):
         inline_parameters = {key: data.pop(key) for key in list(data) if key not in field_keys}
         parameters = data.get("parameters", {})
         if isinstance(parameters, dict):
-            data["parameters"] = parse_scalars(parameters | inline_parameters)
+            data["parameters"] = {str(key): parse_scalars(x) for key, x in (parameters | inline_parameters).items()}
         return data
 
     @property
@@ -47,7 +47,8 @@ class ComponentConfig(Section):
         for name, constraint in self.spec.constraints.items() if self.spec else ():
             if constraint and constraint.value_type is float and isinstance(parameters.get(name), int):
                 parameters[name] = float(parameters[name])
-        return {"name": self.name, "parameters": parameters}
+        # In JSON, the keys 1 and "1" of a nested dict would be equal.
+        return {"name": self.name, "parameters": {name: repr(value) for name, value in parameters.items()}}
 
     def validate_settings(self) -> None:
         spec = self.registry[check_name(self.noun, self.name, self.registry, "name")]
@@ -116,6 +117,15 @@ class AlgorithmConfig(ComponentConfig):
         return tuple(dict.fromkeys(filter(None, [self.external_module, *references])))
 
     @property
+    def builtin_modules(self) -> list[str]:
+        """The modules of the built-in components that the algorithm names, among its parameters too."""
+        words = set(re.findall(r"'([^']+)'", repr([self.parameters, self.tune])))
+        specs = [self.spec, *(part.spec for part in self._get_parts()), *map(self.registry.get, sorted(words))]
+        class_names = [spec.class_name for spec in specs if spec]
+        class_names += ["Adapted"] * bool(self.adapt) + ["Incremental"] * bool(self.class_path)
+        return [get_exports()[name] for name in class_names]
+
+    @property
     def uses_sources(self) -> bool | None:
         """Whether the learner is fitted on the sources. None if that depends on a user's class."""
         if self.pretrain is not None:
@@ -137,6 +147,11 @@ class AlgorithmConfig(ComponentConfig):
         for part in self._get_parts():
             names += [f"{part.name}.{name}" for name in part.spec.constraints]
         return names
+
+    def get_own_parameters(self, shared_steps: list[StepConfig]) -> dict[str, Any]:
+        """Return the values that this row itself sets, unlike a step that all rows share, by their names in `sweep`."""
+        parts = [part for part in self._get_parts() if not any(part is step for step in shared_steps)]
+        return self.parameters | {f"{part.name}.{key}": x for part in parts for key, x in part.parameters.items()}
 
     def replace_parameters(self, values: dict[str, Any]) -> AlgorithmConfig:
         """Return a validated copy. `values` are keyed by `parameter` or `step.parameter`, and are no longer tuned."""

@@ -9,10 +9,9 @@ from typing import Any
 
 import yaml
 
-from otl_bench.errors import InputError
+from otl_bench.errors import InputError, KeyPath
 from otl_bench.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES
 
-KeyPath = tuple[str | int, ...]
 _MAX_DEPTH = 50
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
@@ -24,7 +23,7 @@ class UnquotedScalar(str):
 def parse_scalars(value: Any) -> Any:
     """Resolve unquoted scalars as YAML 1.2 does, for values that no schema describes."""
     if isinstance(value, dict):
-        return {str(key): parse_scalars(item) for key, item in value.items()}
+        return {parse_scalars(key): parse_scalars(item) for key, item in value.items()}
     if isinstance(value, list):
         return [parse_scalars(item) for item in value]
     if not isinstance(value, UnquotedScalar):
@@ -88,7 +87,7 @@ class Document:
             if key.value in mapping:
                 message = f"the key {key.value!r} is given twice; the first is on line {previous_line}"
                 raise self.create_error(child_path, message)
-            mapping[key.value] = self._convert_node(value, child_path)
+            mapping[key.value if key.style else UnquotedScalar(key.value)] = self._convert_node(value, child_path)
         if isinstance(mapping.get("<<"), dict):  # YAML's merge key
             return mapping.pop("<<") | mapping
         return mapping

@@ -105,6 +105,22 @@ class ExperimentConfig(BaseExperimentConfig):
             tasks[task.name] = task.target, default_sources[task.target] if task.sources is None else task.sources
         return tasks
 
+    def select_swept_algorithms(self, swept_classes: set[str]) -> list[AlgorithmConfig]:
+        """Select the rows that have the sweep's parameter, as `swept_classes` do, and leave it open.
+
+        A value that all of them share under their default labels is the setting of the tables, not of a row.
+        """
+        assert self.sweep
+        name = self.sweep.parameter
+        if name == "rows":
+            return self.algorithms
+        rows = [row for row in self.algorithms if row.class_path in swept_classes or name in row.get_parameter_names()]
+        values = [row.get_own_parameters(self.features).get(name, ...) for row in rows]
+        is_common = all(value == values[0] and row.label == row.name for row, value in zip(rows, values, strict=True))
+        if selected := [row for row, value in zip(rows, values, strict=True) if is_common or value is ...]:
+            return selected
+        raise ConfigError(("sweep", "parameter"), f"every algorithm fixes {name}; remove it from those to be swept")
+
     def check_sweep_parameter(self, constructor_parameters: list[str]) -> None:
         """`constructor_parameters` are those of the users' classes."""
         assert self.sweep

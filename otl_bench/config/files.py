@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from otl_bench.config.dataset_base import DatasetConfig
 from otl_bench.config.section import AS_LIST, Name, Section, build_choice_validator
-from otl_bench.datasets.columns import COLUMN_TYPES
-from otl_bench.datasets.readers.options import DECIMAL_MARKS, FORMATS, FileSpec, check_encoding
+from otl_bench.io.options import FORMATS, FileSpec, check_encoding
+from otl_bench.schema.columns import COLUMN_TYPES, DECIMAL_MARKS
 
 
 class FileConfig(Section):

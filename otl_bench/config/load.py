@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from otl_bench.config.base import BaseExperimentConfig
 from otl_bench.config.bundled import list_bundled_configs
-from otl_bench.config.document import Document, KeyPath
+from otl_bench.config.document import Document
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.config.ratings import RATING_KINDS, RatingsConfig
 from otl_bench.config.section import ConfigError
-from otl_bench.errors import InputError, format_unknown_name_error
+from otl_bench.errors import InputError, KeyPath, format_unknown_name_error
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pydantic import Field, PositiveInt, model_validator
 from otl_bench.config.base import BaseExperimentConfig, Replicates
 from otl_bench.config.components import ComponentConfig
 from otl_bench.config.section import AS_LIST, ConfigError, Name, Section, build_choice_validator, check_distinct
-from otl_bench.datasets.readers.options import TABLE_FORMATS
 from otl_bench.evaluation.metrics import get_metric_names
+from otl_bench.io.options import TABLE_FORMATS
 from otl_bench.registry import ComponentSpec, get_components
 
 RATING_KINDS = ("book-crossing", "movielens", "ratings")

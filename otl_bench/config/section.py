@@ -5,8 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from otl_bench.config.document import KeyPath
-from otl_bench.errors import format_unknown_name_error, is_one_line
+from otl_bench.errors import KeyPath, format_unknown_name_error, is_one_line
 
 
 class ConfigError(ValueError):

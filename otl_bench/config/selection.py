@@ -1,9 +1,8 @@
 """The subset of a config that is run, and the keys that the caller overrides."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, Protocol
+from typing import Any, Literal
 
 from otl_bench._utils.optional import format_missing_module_error
 from otl_bench.config.base import BaseExperimentConfig
@@ -11,23 +10,10 @@ from otl_bench.config.components import AlgorithmConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.config.load import Config
 from otl_bench.config.modules import find_module_spec
+from otl_bench.config.ratings import RatingsConfig
 from otl_bench.config.section import ConfigError
 from otl_bench.errors import InputError, format_unknown_name_error
 from otl_bench.limits import MAX_RUNS
-
-
-class _Labeled(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def label(self) -> str | None: ...
-
-
-class _Experiment[Algorithm: _Labeled](Protocol):
-    replicates: int
-
-    @property
-    def algorithms(self) -> Sequence[Algorithm]: ...
 
 
 @dataclass(frozen=True)
@@ -70,7 +56,7 @@ class Selection:
                 raise InputError(f"--{kind}: {format_unknown_name_error(kind, name, valid_names)}")
         return [name for name in valid_names if name in requested_names or not requested_names]
 
-    def select_algorithms[Algorithm: _Labeled](self, experiment: _Experiment[Algorithm]) -> list[Algorithm]:
+    def select_algorithms(self, experiment: ExperimentConfig | RatingsConfig) -> list[Any]:
         """Match a label, or else the name of an algorithm, which may occur under several labels."""
         labels = [str(algorithm.label) for algorithm in experiment.algorithms]
         names = [algorithm.name for algorithm in experiment.algorithms]
@@ -78,7 +64,9 @@ class Selection:
         selected_names = selected - set(labels)
         return [item for item in experiment.algorithms if item.label in selected or item.name in selected_names]
 
-    def describe_omissions(self, experiment: _Experiment[_Labeled], n_selected_tasks: int, n_tasks: int) -> str | None:
+    def describe_omissions(
+        self, experiment: ExperimentConfig | RatingsConfig, n_selected_tasks: int, n_tasks: int
+    ) -> str | None:
         """Describe a partial run, as in "1 of 3 tasks". `experiment` is the config without the overrides."""
         counts = {
             "tasks": (n_selected_tasks, n_tasks),

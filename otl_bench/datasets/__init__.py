@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from otl_bench.datasets.names import DOWNLOADS, RATING_DATASETS, TABLE_DATASETS
 from otl_bench.errors import InputError, format_unknown_name_error
+from otl_bench.io.options import FileSpec as FileSpec
 
 if TYPE_CHECKING:
     from otl_bench.datasets.digits import load_digits as load_digits
+    from otl_bench.datasets.files import load_files as load_files
     from otl_bench.datasets.newsgroups import load_newsgroups as load_newsgroups
     from otl_bench.datasets.newsgroups_text import load_newsgroups_text as load_newsgroups_text
-    from otl_bench.datasets.readers.files import load_files as load_files
     from otl_bench.datasets.reuters import load_reuters as load_reuters
     from otl_bench.datasets.sentiment import load_sentiment as load_sentiment
     from otl_bench.datasets.sentiment_text import load_sentiment_text as load_sentiment_text
@@ -26,9 +27,8 @@ if TYPE_CHECKING:
     from otl_bench.datasets.tables import load_wine as load_wine
 
 _CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
-_LOADER_MODULES = {f"load_{module}": module for module in ("digits", *_CORPUS_MODULES)}
+_LOADER_MODULES = {f"load_{module}": module for module in ("digits", "files", *_CORPUS_MODULES)}
 _LOADER_MODULES |= {f"load_{name}": "tables" for name in TABLE_DATASETS}
-_LOADER_MODULES["load_files"] = "readers.files"
 
 
 def fetch_dataset(name: str) -> Path:

@@ -3,16 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 
-from otl_bench._numeric.rows import Array, Matrix, get_matrix_arrays
+from otl_bench._numeric.rows import Array, Features, Matrix, get_matrix_arrays, is_table
 from otl_bench._utils.hashing import compute_digest
-from otl_bench.datasets.columns import ColumnRecord, get_column_types
-
-if TYPE_CHECKING:
-    import pandas as pd
+from otl_bench.schema.columns import ColumnRecord, get_declared_types
 
 
 class RowRange(NamedTuple):
@@ -25,9 +22,9 @@ class RowRange(NamedTuple):
 
 @dataclass(frozen=True)
 class Domain:
-    """Labelled rows. `X` is a DataFrame for a table with a missing value or a column that is not numeric."""
+    """Labelled rows. `X` is a DataFrame with declared column types if the data set is a table."""
 
-    X: Matrix | pd.DataFrame
+    X: Features
     y: Array  # class indices; of two classes, 1 is the positive one
     columns: Array | None = None  # a mask of the data set's columns that this domain has; None for all
     weights: Array | None = None
@@ -74,15 +71,10 @@ class Dataset:
     n_original_columns: int | None = None
 
 
-def is_table(X: object) -> TypeGuard[pd.DataFrame]:
-    """Return whether `X` is a DataFrame, without importing pandas."""
-    return hasattr(X, "iloc")
-
-
-def get_content_parts(X: Matrix | pd.DataFrame) -> list[object]:
+def get_content_parts(X: Features) -> list[object]:
     """Return arguments for `compute_digest` that identify the values of `X`, and a table's names and types."""
     if not is_table(X):
         return [*get_matrix_arrays(X)]
     from pandas.util import hash_pandas_object
 
-    return [list(get_column_types(X).items()), hash_pandas_object(X, index=False).to_numpy()]
+    return [list(get_declared_types(X).items()), hash_pandas_object(X, index=False).to_numpy()]

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
-from otl_bench._numeric.rows import NUMERIC
-from otl_bench.datasets.columns import ColumnRecord, ColumnType, get_column_types
-from otl_bench.datasets.domain import Dataset, Domain, is_table
+from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.datasets.names import TABLE_DATASETS
 from otl_bench.datasets.pinned import fetch_files
-from otl_bench.datasets.readers.frames import build_features, read_frame
 from otl_bench.datasets.table_files import TABLE_FILES
+from otl_bench.io.options import ReadOptions
+from otl_bench.io.tables import read_table
+from otl_bench.schema.columns import ColumnType
+from otl_bench.schema.inference import infer_schema
 
 _MAX_ROWS_PER_DOMAIN = 5_000
 _DOMAIN_COLUMN = "the domain column"
@@ -34,13 +34,13 @@ def load_heart() -> Dataset:
     domains = {name: tables[f"processed.{name}.data"] for name in TABLE_DATASETS["heart"].domain_names}
     table, labels = _pop_labels(domains, "num")
     credit = "Heart Disease by Janosi, Steinbrunn, Pfisterer and Detrano, 1989 (UCI 45)."
-    return _build_dataset("heart", table, labels > 0, ["healthy", "disease"], credit)
+    return _build_dataset("heart", table, labels.astype(int) > 0, ["healthy", "disease"], credit)
 
 
 def load_wine() -> Dataset:
     """Load red and white wines without duplicate rows. The positive class is a quality of at least 6."""
     tables = _read_tables("wine")
-    domains = {name: tables[f"winequality-{name}.csv"].drop_duplicates() for name in ("red", "white")}
+    domains = {name: tables[f"winequality-{name}.csv"].astype(float).drop_duplicates() for name in ("red", "white")}
     table, labels = _pop_labels(domains, "quality")
     credit = "Wine Quality by Cortez et al., 2009 (UCI 186)."
     return _build_dataset("wine", table, labels >= 6, ["quality below 6", "quality 6 or above"], credit)
@@ -51,17 +51,19 @@ def load_adult() -> Dataset:
     census = _read_tables("adult", _ADULT_COLUMNS.split())["adult.data"]
     table, labels = _pop_labels(_split_by_column("adult", census, "race"), "income")
     credit = "Adult by Becker and Kohavi, 1996 (UCI 2)."
-    return _build_dataset("adult", table, labels == ">50K", ["<=50K", ">50K"], credit, {"race": _DOMAIN_COLUMN})
+    return _build_dataset(
+        "adult", table, labels.str.strip() == ">50K", ["<=50K", ">50K"], credit, {"race": _DOMAIN_COLUMN}
+    )
 
 
 def load_diabetes() -> Dataset:
     """Load hospital readmissions, with the first 5,000 rows of the admission sources 1, 7, 17 and 4 as domains."""
-    code_columns = ("admission_source_id", "admission_type_id", "discharge_disposition_id")
-    encounters = _read_tables("diabetes", types=dict.fromkeys(code_columns, "categorical"))["diabetic_data.csv"]
+    encounters = _read_tables("diabetes")["diabetic_data.csv"]
     table, labels = _pop_labels(_split_by_column("diabetes", encounters, "admission_source_id"), "readmitted")
     dropped = {"encounter_id": _IDENTIFIER, "patient_nbr": _IDENTIFIER, "admission_source_id": _DOMAIN_COLUMN}
     credit = "Diabetes 130-US Hospitals by Strack et al., 2014 (UCI 296)."
-    return _build_dataset("diabetes", table, labels != "NO", ["not readmitted", "readmitted"], credit, dropped)
+    types: dict[str, ColumnType] = {"admission_type_id": "categorical", "discharge_disposition_id": "categorical"}
+    return _build_dataset("diabetes", table, labels != "NO", ["not readmitted", "readmitted"], credit, dropped, types)
 
 
 def load_bank() -> Dataset:
@@ -87,7 +89,8 @@ def load_occupancy() -> Dataset:
     domains = {name: tables[f"{name}.txt"] for name in TABLE_DATASETS["occupancy"].domain_names}
     table, labels = _pop_labels(domains, "Occupancy")
     credit = "Occupancy Detection by Candanedo and Feldheim, 2016 (UCI 357)."
-    return _build_dataset("occupancy", table, labels, ["empty", "occupied"], credit, {"date": _TIME_COLUMN})
+    dropped = {"Unnamed: 0": "row names", "date": _TIME_COLUMN}
+    return _build_dataset("occupancy", table, labels, ["empty", "occupied"], credit, dropped)
 
 
 def load_bike() -> Dataset:
@@ -113,19 +116,17 @@ def load_activity() -> Dataset:
     }
     table, labels = _pop_labels(domains, "activity")
     credit = "Activity recognition with a batteryless wearable sensor by Shinmoto Torres et al., doi:10.24432/C5GG6B."
-    return _build_dataset("activity", table, labels - 1, _ACTIVITIES, credit, {"time": _TIME_COLUMN})
+    return _build_dataset("activity", table, labels.astype(int) - 1, _ACTIVITIES, credit, {"time": _TIME_COLUMN})
 
 
-def _read_tables(
-    dataset_name: str, column_names: list[str] | None = None, types: Mapping[str, ColumnType] | None = None
-) -> dict[str, pd.DataFrame]:
-    paths = fetch_files(*TABLE_FILES[dataset_name])
-    return {name: read_frame(path, column_names=column_names, types=types) for name, path in paths.items()}
+def _read_tables(dataset_name: str, column_names: list[str] | None = None) -> dict[str, pd.DataFrame]:
+    options = ReadOptions(column_names=column_names, is_labeled=False)
+    return {name: read_table(path, options) for name, path in fetch_files(*TABLE_FILES[dataset_name]).items()}
 
 
 def _split_by_column(dataset_name: str, table: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
     names = TABLE_DATASETS[dataset_name].domain_names
-    return {name: table[table[column] == name].head(_MAX_ROWS_PER_DOMAIN) for name in names}
+    return {name: table[table[column].str.strip() == name].head(_MAX_ROWS_PER_DOMAIN) for name in names}
 
 
 def _split_into_blocks(dataset_name: str, table: pd.DataFrame, start: int, block_size: int) -> dict[str, pd.DataFrame]:
@@ -151,25 +152,17 @@ def _build_dataset(
     classes: Sequence[str],
     credit: str,
     dropped_reasons: Mapping[str, str] | None = None,
+    types: Mapping[str, ColumnType] | None = None,
 ) -> Dataset:
     layout = TABLE_DATASETS[dataset_name]
-    dropped_reasons = dropped_reasons or {}
-    records = [ColumnRecord(name, kind, dropped_reasons.get(name)) for name, kind in get_column_types(table).items()]
-    row_domains = table.index.get_level_values(0)
-    features = table.drop(columns=list(dropped_reasons)).reset_index(drop=True)
-    X = build_features(features)
-    y = class_indices.to_numpy(np.intp)
-    domains = {}
-    for name in layout.domain_names:
-        mask = row_domains == name
-        rows = X[mask].reset_index(drop=True) if isinstance(X, pd.DataFrame) else X[mask]
-        domains[name] = Domain(rows, y[mask])
+    schema, X = infer_schema([table], types, excluded=dropped_reasons)
+    y = class_indices.astype(int).to_numpy()
+    masks = {name: table.index.get_level_values(0) == name for name in layout.domain_names}
     return Dataset(
-        domains,
+        {name: Domain(X[mask].reset_index(drop=True), y[mask]) for name, mask in masks.items()},
         list(classes),
-        column_names=list(features.columns),
-        feature_types=None if is_table(X) else np.full(X.shape[1], NUMERIC, np.int8),
+        column_names=list(X.columns),
         credit=credit,
-        column_records=records,
+        column_records=schema.records,
         is_ordered=layout.is_ordered,
     )

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 
 from otl_bench._utils.hashing import compute_digest
-from otl_bench.datasets.columns import ColumnRecord, declare_column_types
 from otl_bench.datasets.corpus import TextGroups
 from otl_bench.datasets.domain import Dataset, Domain
+from otl_bench.schema.columns import ColumnRecord, declare_column_types
 
 _COLUMN = "text"
 

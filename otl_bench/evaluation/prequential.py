@@ -1,9 +1,8 @@
 """Prequential (test-then-train) evaluation, with delayed and partial labels."""
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.parameters import Seed, get_constraint, require_integer, require_real, validate_parameter
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import convert_classes_to_scores, convert_logits_to_probabilities
-from otl_bench.learners.inputs import encode_labels, is_data_frame
+from otl_bench.learners.inputs import encode_labels
 from otl_bench.pipeline import TransferPipeline
 
 _DELAY_CONSTRAINT = require_integer(0)
@@ -113,22 +112,33 @@ def evaluate_prequential(
     if isinstance(model, OnlineClassifier):
         learner = model
     elif hasattr(model, "transform_rows"):
-        X = model.transform_rows(X)
+        X = model.transform_rows(X, y)
         learner = model.learner_
     else:
         raise TypeError(
             f"model must be a learner or a TransferPipeline, not {type(model).__name__}: "
             "wrap it in Incremental(estimator=model)"
         )
+    is_labeled = select_labeled_rows(len(np.asarray(y)), label_fraction, random_state)
+    is_immediate = label_delay == 0 and is_labeled is None
     if type(learner).prequential is not OnlineClassifier.prequential:
-        return _evaluate_overridden(learner, X, y, classes, label_delay, label_fraction, random_state, compute_scores)
+        if not is_immediate:
+            raise ValueError(
+                f"{type(learner).__name__} overrides prequential, which cannot predict a row without learning it; "
+                "for label_delay and label_fraction, put its logic in the expert that `build` returns"
+            )
+        y_pred = np.asarray(learner.prequential(X, y, classes))
+        all_classes = np.unique(getattr(learner, "classes_", y) if classes is None else classes)
+        votes = convert_classes_to_scores(encode_labels(y_pred, all_classes), len(all_classes))
+        return PrequentialResult(y_pred, _squeeze_binary_scores(votes) if compute_scores else None)
     rows, labels = learner._prepare_stream(X, y, classes)
-    is_labeled = select_labeled_rows(len(labels), label_fraction, random_state)
     is_prediction = None
-    if label_delay or is_labeled is not None:
+    if not is_immediate:
         row_indices, labels, is_prediction = _schedule_events(labels, label_delay, is_labeled)
         rows = rows[row_indices]
-    class_indices, scores = learner._run_events(rows, labels, is_prediction, compute_scores)
+    class_indices, scores = learner._run_events(
+        learner._scale_rows(rows, labels), labels, is_prediction, compute_scores
+    )
     scores = _squeeze_binary_scores(scores) if compute_scores and scores is not None else None
     return PrequentialResult(learner.classes_.take(class_indices), scores, is_labeled, learner.has_probabilities)
 
@@ -162,40 +172,3 @@ def _schedule_events(labels: Array, label_delay: int, is_labeled: Array | None) 
 
 def _squeeze_binary_scores(scores: Array) -> Array:
     return scores[:, 0] if scores.shape[1] == 1 else scores
-
-
-def _evaluate_overridden(
-    learner: OnlineClassifier,
-    X: MatrixLike,
-    y: ArrayLike,
-    classes: ArrayLike | None,
-    label_delay: int,
-    label_fraction: float,
-    random_state: int | None,
-    compute_scores: bool,
-) -> PrequentialResult:
-    """Evaluate a subclass through its own `prequential` alone, since its other methods may not agree with that."""
-    y = np.asarray(y)
-    is_labeled = select_labeled_rows(len(y), label_fraction, random_state)
-    if label_delay == 0 and is_labeled is None:
-        y_pred = np.asarray(learner.prequential(X, y, classes))
-    else:
-        known_classes = getattr(learner, "classes_", learner._get_default_classes()) if classes is None else classes
-        placeholder_label = np.unique(known_classes)[:1]
-        predictions = []
-        for t in range(len(y)):
-            # A copy takes the update, so that the row is predicted and not learned.
-            predictions.append(copy.deepcopy(learner).prequential(_get_row(X, t), placeholder_label, classes)[0])
-            arrived = t - label_delay
-            if arrived >= 0 and (is_labeled is None or is_labeled[arrived]):
-                learner.prequential(_get_row(X, arrived), y[arrived : arrived + 1], classes)
-        y_pred = np.array(predictions)
-    if not compute_scores:
-        return PrequentialResult(y_pred, None, is_labeled)
-    all_classes = np.unique(getattr(learner, "classes_", y) if classes is None else classes)
-    scores = convert_classes_to_scores(encode_labels(y_pred, all_classes), len(all_classes))
-    return PrequentialResult(y_pred, _squeeze_binary_scores(scores), is_labeled)
-
-
-def _get_row(X: Any, index: int) -> MatrixLike:
-    return X.iloc[index : index + 1] if is_data_frame(X) else X[index : index + 1]

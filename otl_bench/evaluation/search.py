@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from otl_bench._numeric.rows import Array, Rows
+from otl_bench._numeric.rows import Array
 from otl_bench._utils.hashing import create_rng, derive_seed
 from otl_bench.evaluation.prequential import evaluate_prequential
-from otl_bench.pipeline import TransferPipeline
-from otl_bench.preprocessing.chain import SourceData, TransformedSources, complete_steps, fit_steps
+from otl_bench.learners.inputs import SourceData, fit_features
+from otl_bench.pipeline import TransferPipeline, fit_pipeline
 
 type Candidate = dict[str, Any]
 
@@ -19,11 +19,6 @@ class SearchResult(NamedTuple):
     best_parameters: Candidate
     candidates: list[Candidate]
     error_rates: Array  # of each candidate: the mean over the folds
-
-
-class _Fold(NamedTuple):
-    training_indices: Array
-    stream_indices: Array
 
 
 def search_grid(
@@ -57,66 +52,38 @@ def search_grid(
     label_delay, label_fraction, random_state
         As in `evaluate_prequential`.
     """
-    assert sources.y is not None
     candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    error_rates = []
-    for fold_index, fold in enumerate(_split_sources(sources, shuffle, random_state)):
-        training = sources.select_rows(fold.training_indices)
-        X_stream = sources.select_rows(fold.stream_indices).mask_features()
-        y_stream = sources.y[fold.stream_indices]
-        pipelines = [create_pipeline(candidate, len(y_stream)) for candidate in candidates]
-        fold_rates = np.empty(len(candidates))
-        for candidate_indices in _group_by_steps(pipelines):
-            steps = complete_steps(pipelines[candidate_indices[0]].steps[:-1], training.X)
-            transformed = fit_steps(steps, training)
-            stream = transformed.steps.transform_rows(X_stream, is_source=True)
-            for index in candidate_indices:
-                fold_rates[index] = _compute_error_rate(
-                    _fit_pipeline(pipelines[index], transformed, training, classes),
-                    stream,
-                    y_stream,
-                    classes=classes,
-                    label_delay=label_delay,
-                    label_fraction=label_fraction,
-                    random_state=derive_seed(random_state, "labels", fold_index),
-                )
-        error_rates.append(fold_rates)
-    mean_rates = np.mean(error_rates, axis=0)
+    folds = list(_split_sources(sources, shuffle, random_state))
+    error_rates = np.empty((len(folds), len(candidates)))
+    for fold_index, fold in enumerate(folds):
+        training, stream = (sources.select_rows(indices) for indices in fold)
+        X_stream = stream.mask_features()
+        for index, candidate in enumerate(candidates):
+            pipeline = fit_pipeline(create_pipeline(candidate, len(stream.y)), training, classes)
+            result = evaluate_prequential(
+                pipeline.learner_,
+                fit_features(pipeline.steps[:-1], training).steps.transform_rows(X_stream, is_source=True),
+                stream.y,
+                label_delay=label_delay,
+                label_fraction=label_fraction,
+                random_state=derive_seed(random_state, "labels", fold_index),
+                compute_scores=False,
+            )
+            error_rates[fold_index, index] = np.mean(result.y_pred != stream.y)
+    mean_rates = error_rates.mean(axis=0)
     return SearchResult(candidates[mean_rates.round(12).argmin()], candidates, mean_rates)
 
 
-def _split_sources(sources: SourceData, shuffle: bool, random_state: int) -> Iterator[_Fold]:
+def _split_sources(sources: SourceData, shuffle: bool, random_state: int) -> Iterator[Sequence[Array]]:
+    """Yield the indices of each fold's training rows and of its stream."""
     indices = np.flatnonzero(sources.sample_weight)
     if shuffle:
         indices = create_rng(random_state, "tune").permutation(indices)
-    source_indices = sources.source_indices[indices]
+    domain = sources.domain[indices]
     if len(indices) < 2:
         raise ValueError(f"tune needs at least 2 source rows, but there are {len(indices)}")
-    if source_indices.min() == source_indices.max():
-        yield _Fold(*np.array_split(indices, 2))
+    if (domain == domain[0]).all():
+        yield np.array_split(indices, 2)
         return
-    for held_out in np.unique(source_indices):
-        yield _Fold(indices[source_indices != held_out], indices[source_indices == held_out])
-
-
-def _group_by_steps(pipelines: list[TransferPipeline]) -> list[list[int]]:
-    """Group the indices of pipelines whose steps have equal parameters, and so need only one fit."""
-    groups: dict[str, list[int]] = {}
-    for index, pipeline in enumerate(pipelines):
-        key = repr([(type(step), step.get_params()) for step in pipeline.steps[:-1]])
-        groups.setdefault(key, []).append(index)
-    return list(groups.values())
-
-
-def _fit_pipeline(
-    pipeline: TransferPipeline, transformed: TransformedSources, training: SourceData, classes: Array
-) -> TransferPipeline:
-    if pipeline.pretrain:
-        return pipeline.fit_learner(transformed, training, classes=classes)
-    return pipeline.set_fitted_steps(transformed.steps)
-
-
-def _compute_error_rate(pipeline: TransferPipeline, stream: Rows, y: Array, **options: Any) -> float:
-    result = evaluate_prequential(pipeline.learner_, stream, y, compute_scores=False, **options)
-    del pipeline.learner_  # a grid's models would otherwise all stay in memory
-    return float(np.mean(result.y_pred != y))
+    for held_out in filter(domain.__contains__, sources.columns):
+        yield indices[domain != held_out], indices[domain == held_out]

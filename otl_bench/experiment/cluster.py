@@ -120,12 +120,12 @@ def _return_task(task: SharedTask) -> SharedTask:
 
 
 def _execute_job_on_worker(task: SharedTask, spec: RunSpec, replicates: list[int]) -> JobResult:
-    compute_fingerprint = partial(compute_code_fingerprint, spec.external_modules, spec.config_directory)
-    fingerprint = task.permanent_cache.get(("code", spec.external_modules), compute_fingerprint)
+    compute_fingerprint = partial(compute_code_fingerprint, spec.modules, spec.config_directory)
+    fingerprint = task.permanent_cache.get(("code", spec.modules), compute_fingerprint)
     if fingerprint != spec.code_fingerprint:
         message = "a worker's code or libraries differ from this machine's; install the same, and restart the workers"
         return JobResult([], Failure(kind="environment", message=message))
-    if _imported_fingerprints.setdefault(spec.external_modules, fingerprint) != fingerprint:
+    if _imported_fingerprints.setdefault(spec.modules, fingerprint) != fingerprint:
         message = "a worker has imported an earlier version of this module; restart the workers"
         return JobResult([], Failure(kind="environment", message=message))
     task.permanent_cache.get("thread limits", partial(threadpool_limits, 1))

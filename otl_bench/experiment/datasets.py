@@ -7,7 +7,7 @@ from otl_bench.config.dataset_base import DatasetConfig
 from otl_bench.config.files import FilesConfig
 from otl_bench.config.section import ConfigError
 from otl_bench.datasets.domain import Dataset
-from otl_bench.datasets.readers.options import ArgumentError
+from otl_bench.errors import ArgumentError
 
 
 def load_configured_dataset(dataset_config: DatasetConfig, config_directory: Path, keep_text: bool = False) -> Dataset:
@@ -23,9 +23,7 @@ def load_configured_dataset(dataset_config: DatasetConfig, config_directory: Pat
 
 
 def _load_user_files(config: FilesConfig, config_directory: Path, keep_text: bool) -> Dataset:
-    from otl_bench.datasets.readers.files import load_files
-
     try:
-        return load_files(**config.get_loader_arguments(config_directory), keep_text=keep_text)
+        return datasets.load_files(**config.get_loader_arguments(config_directory), keep_text=keep_text)
     except ArgumentError as error:
         raise ConfigError(("dataset", *error.key_path), error.message) from None

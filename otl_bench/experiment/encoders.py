@@ -21,34 +21,22 @@ def list_embedding_steps(algorithm: AlgorithmConfig) -> list[StepConfig]:
     return [algorithm.replace_parameters(candidate).steps[0] for candidate in candidates]
 
 
-def find_encoder_revisions(algorithm: AlgorithmConfig, config_directory: Path) -> dict[str, str]:
-    """Map each model, by its name in the config, to its revision."""
+def resolve_encoders(algorithm: AlgorithmConfig, config_directory: Path) -> tuple[AlgorithmConfig, dict[str, str]]:
+    """Give each model that is a directory beside the config its absolute path. Also return the models' revisions."""
+    if not uses_embeddings(algorithm):
+        return algorithm, {}
+    from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, resolve_revision
+
+    def resolve_model(model: str) -> str:
+        return str(config_directory / model) if (config_directory / model).is_dir() else model
+
     revisions = {}
     for step in list_embedding_steps(algorithm):
-        from otl_bench.preprocessing.embedding_model import get_encoder_revisions
-
-        for model, revision in get_encoder_revisions(_resolve_parameters(step.parameters, config_directory)).items():
-            revisions[str(step.parameters.get("model", model))] = revision
-    return revisions
-
-
-def resolve_model_directories(algorithm: AlgorithmConfig, config_directory: Path) -> AlgorithmConfig:
-    """Return a copy in which a model that is a directory beside the config has its absolute path."""
-    if not uses_embeddings(algorithm):
-        return algorithm
+        model = step.parameters.get("model", DEFAULT_MODEL)
+        revisions[model] = resolve_revision(resolve_model(model), step.parameters.get("revision"))
     algorithm = algorithm.model_copy(deep=True)
-    algorithm.steps[0].parameters = _resolve_parameters(algorithm.steps[0].parameters, config_directory)
+    if "model" in (parameters := algorithm.steps[0].parameters):
+        parameters["model"] = resolve_model(parameters["model"])
     models = algorithm.tune.get(f"{_STEP_NAME}.model", [])
-    models[:] = [_resolve_model(model, config_directory) for model in models]
-    return algorithm
-
-
-def _resolve_parameters(parameters: dict[str, object], config_directory: Path) -> dict[str, object]:
-    if "model" not in parameters:
-        return parameters
-    return parameters | {"model": _resolve_model(parameters["model"], config_directory)}
-
-
-def _resolve_model(model: object, config_directory: Path) -> object:
-    directory = config_directory / str(model)
-    return str(directory) if directory.is_dir() else model
+    models[:] = map(resolve_model, models)
+    return algorithm, revisions

@@ -1,40 +1,26 @@
-"""A task's sources and target after preprocessing. All runs with the same steps share them."""
+"""A task's sources and target, before and after preprocessing. All runs with the same steps share them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from otl_bench._numeric.rows import Array, Matrix, Rows, mask_columns, select_columns, stack_rows
+from otl_bench._numeric.rows import Array, Features, Rows, is_table, mask_columns, select_columns, stack_rows
 from otl_bench._utils.cache import LRUCache
 from otl_bench._utils.hashing import compute_digest, create_rng
 from otl_bench.config.components import StepConfig
-from otl_bench.datasets.domain import is_table
 from otl_bench.experiment.task import Task
+from otl_bench.learners.inputs import SourceData, fit_features
 from otl_bench.limits import KERNEL_BYTES
-from otl_bench.preprocessing.chain import (
-    FittedSteps,
-    SourceData,
-    TransformedSources,
-    Transformer,
-    complete_steps,
-    fit_steps,
-    select_rows,
-)
+from otl_bench.preprocessing.chain import TransformedSources, Transformer
 
-if TYPE_CHECKING:
-    import pandas as pd
+_MAX_CACHED_STEP_LISTS = 3
 
 
 class SourceSample(NamedTuple):
     data: SourceData
-    order: Array  # indices into `data`: source after source, each in its training order
-
-    def split_order(self) -> dict[Hashable, Array]:
-        """Return each source's part of `order`."""
-        ends = np.cumsum(np.bincount(self.data.source_indices[self.order], minlength=len(self.data.masks)))
-        return dict(zip(self.data.masks, np.split(self.order, ends[:-1]), strict=True))
+    orders: dict[str, Array]  # each source's indices into `data`, in its training order
 
 
 class TaskFeatures(NamedTuple):
@@ -57,8 +43,8 @@ def can_use_sources(task: Task, step_configs: Sequence[StepConfig]) -> bool:
 
 
 def get_source_sample(task: Task, replicate: int | None) -> SourceSample:
-    """Return the sources as they are, or the bootstrap sample of a replicate."""
-    if replicate is None or not task.sources:
+    """Return the sources as they are, or the bootstrap sample of a replicate. The task must have sources."""
+    if replicate is None:
         return task.permanent_cache.get("sources", partial(_stack_sources, task))
     return task.cache.get(("sources", replicate), partial(_resample_sources, task, replicate))
 
@@ -68,18 +54,7 @@ def get_features(task: Task, step_configs: Sequence[StepConfig], replicate: int 
     return task.cache.get(key, partial(_compute_features, task, step_configs, replicate))
 
 
-def get_target_features(
-    task: Task, step_configs: Sequence[StepConfig], replicate: int | None
-) -> tuple[FittedSteps, Rows]:
-    """Return what a target-only learner needs. Without any step, the sources are not even stacked."""
-    if step_configs or is_table(task.target.X):
-        features = get_features(task, step_configs, replicate)
-        return features.sources.steps, features.target
-    identity = FittedSteps([], {}, get_feature_types(task))
-    return identity, _transform_target(task, identity)
-
-
-def select_target_columns(task: Task, X: Matrix | pd.DataFrame) -> Matrix | pd.DataFrame:
+def select_target_columns(task: Task, X: Features) -> Features:
     if task.target.columns is None:
         return X
     indices = np.flatnonzero(task.target.columns)
@@ -95,19 +70,11 @@ def get_feature_types(task: Task) -> Array | None:
 
 def _stack_sources(task: Task) -> SourceSample:
     domains = list(task.sources.values())
-    if not domains:
-        X = select_target_columns(task, select_rows(task.target.X, slice(0)))
-        return SourceSample(_create_unlabeled_data(X, get_feature_types(task)), np.arange(0))
     row_counts = [len(domain.y) for domain in domains]
-    starts = np.cumsum([0, *row_counts])
-    sample_weight = np.ones(starts[-1])
-    for domain, start in zip(domains, starts, strict=False):
-        if domain.weights is not None:
-            sample_weight[start : start + len(domain.y)] = domain.weights
-    order = np.arange(starts[-1])
-    if task.protocol.order == "stored":
-        orders = [np.arange(len(item.y)) if item.source_order is None else item.source_order for item in domains]
-        order = np.concatenate([start + indices for start, indices in zip(starts, orders, strict=False)])
+    orders = {}
+    for (name, domain), start in zip(task.sources.items(), np.cumsum([0, *row_counts]), strict=False):
+        is_stored = task.protocol.order == "stored" and domain.source_order is not None
+        orders[name] = start + (domain.source_order if is_stored else np.arange(len(domain.y)))
     pairs = task.dataset.pairs
     if pairs:
         X = stack_rows([mask_columns(domain.X, domain.columns) for domain in domains])
@@ -117,16 +84,19 @@ def _stack_sources(task: Task) -> SourceSample:
     data = SourceData(
         X=X,
         y=task.classes[np.concatenate([domain.y for domain in domains])],
-        source_indices=np.repeat(np.arange(len(domains)), row_counts),
-        masks={name: task.get_feature_mask(name) for name in task.sources},
-        sample_weight=sample_weight,
+        domain=np.repeat(list(task.sources), row_counts),
+        sample_weight=np.concatenate(
+            [np.ones(len(item.y)) if item.weights is None else item.weights for item in domains]
+        ),
+        columns={name: task.get_feature_mask(name) for name in task.sources},
         feature_types=None if pairs else get_feature_types(task),
         pairs=pairs,
+        cache=LRUCache(_MAX_CACHED_STEP_LISTS),
     )
-    return SourceSample(data, order)
+    return SourceSample(data, orders)
 
 
-def _concatenate(parts: list[Matrix] | list[pd.DataFrame]) -> Matrix | pd.DataFrame:
+def _concatenate(parts: list[Features]) -> Features:
     if not is_table(parts[0]):
         return stack_rows(parts)
     import pandas as pd
@@ -134,42 +104,37 @@ def _concatenate(parts: list[Matrix] | list[pd.DataFrame]) -> Matrix | pd.DataFr
     return pd.concat(parts, ignore_index=True)
 
 
-def _create_unlabeled_data(X: Matrix | pd.DataFrame, feature_types: Array | None) -> SourceData:
-    n_samples = X.shape[0]
-    return SourceData(X, None, np.zeros(n_samples, np.intp), {"pairs": None}, np.ones(n_samples), feature_types)
-
-
 def _resample_sources(task: Task, replicate: int) -> SourceSample:
     """Draw each source's rows of positive weight with replacement, in random order."""
     original = get_source_sample(task, None)
     draws = []
-    for name, order in original.split_order().items():
+    for name, order in original.orders.items():
         candidates = order[original.data.sample_weight[order] > 0]
         draws.append(create_rng(task.get_source_seed(replicate), name, "bootstrap").choice(candidates, len(candidates)))
-    indices = np.concatenate(draws)
-    return SourceSample(original.data.select_rows(indices), np.arange(len(indices)))
+    data = original.data.select_rows(np.concatenate(draws))
+    return SourceSample(data, {name: np.flatnonzero(data.domain == name) for name in original.orders})
 
 
 def _compute_features(task: Task, step_configs: Sequence[StepConfig], replicate: int | None) -> TaskFeatures:
-    data = get_source_sample(task, replicate).data
-    if data.pairs and not can_use_sources(task, step_configs):
-        # The pairs are the only rows with the target's columns outside the stream.
-        data = _create_unlabeled_data(data.pairs[1], get_feature_types(task))
-    sources = fit_steps(complete_steps(create_steps(step_configs), data.X), data)
-    sources.rows.cache = LRUCache(KERNEL_BYTES)  # for the Gaussian source models
-    return TaskFeatures(sources, _transform_target(task, sources.steps))
+    X = select_target_columns(task, task.target.X)
+    if can_use_sources(task, step_configs):
+        data = get_source_sample(task, replicate).data
+    elif (
+        task.sources and task.dataset.pairs
+    ):  # the pairs are the only rows with the target's columns outside the stream
+        data = SourceData(select_target_columns(task, task.dataset.pairs[1]), feature_types=get_feature_types(task))
+    else:
+        data = SourceData(X, feature_types=get_feature_types(task), is_target=True)
+    sources = fit_features(create_steps(step_configs), data)
 
+    def transform_target() -> Rows:
+        rows = sources.steps.transform_rows(X)
+        # Runs share kernel matrices if those of HetOTLMS fit: one, and two more for each heterogeneous source.
+        n_matrices = 1 + 2 * sum(task.get_feature_mask(name) is not None for name in task.sources)
+        rows.cache = LRUCache(KERNEL_BYTES) if n_matrices * 8 * len(rows) ** 2 < 0.9 * KERNEL_BYTES else None
+        return rows
 
-def _transform_target(task: Task, steps: FittedSteps) -> Rows:
-    if steps.steps:
-        return _create_shared_rows(task, steps)
-    return task.permanent_cache.get("raw target", partial(_create_shared_rows, task, steps))
-
-
-def _create_shared_rows(task: Task, steps: FittedSteps) -> Rows:
-    rows = steps.transform_rows(select_target_columns(task, task.target.X))
-    # Runs share kernel matrices if those of HetOTLMS fit: one for whole rows, and two for each heterogeneous source.
-    n_matrices = 1 + 2 * sum(task.get_feature_mask(name) is not None for name in task.sources)
-    if n_matrices * 8 * len(rows) ** 2 < 0.9 * KERNEL_BYTES:
-        rows.cache = LRUCache(KERNEL_BYTES)
-    return rows
+    is_raw = not sources.steps.steps
+    return TaskFeatures(
+        sources, task.permanent_cache.get("raw target", transform_target) if is_raw else transform_target()
+    )

@@ -1,6 +1,7 @@
 """A digest of the code that determines a run. Comments, docstrings and formatting do not change it."""
 
 import ast
+import json
 import re
 import sys
 import warnings
@@ -15,58 +16,70 @@ from otl_bench._utils.declarations import PACKAGE_DIRECTORY
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.config.modules import find_module_files
 from otl_bench.experiment.provenance import NUMERICAL_LIBRARIES, get_versions
+from otl_bench.registry import get_exports
 
-# Every other module is included. No run can depend on these, because they are the last layers of imports.
-_PRESENTATION_PACKAGES = ("report", "cli")
-
-
-def compute_code_fingerprint(external_modules: Iterable[str] = (), config_directory: Path = Path()) -> str:
-    """Digest this package, the versions of its libraries, and `external_modules` with the modules they import."""
-    return compute_digest(_get_package_fingerprint(), _compute_external_fingerprint(external_modules, config_directory))
+type ModuleIndex = dict[str, tuple[str, list[str]]]  # each module's digest, and the modules that it imports
 
 
-def compute_package_digest(directory: Path, cache_directory: Path) -> str:
-    """Parsing a whole package takes most of a second, so the digest is cached under that of the raw bytes."""
-    paths = {path.relative_to(directory).as_posix(): path for path in directory.rglob("*.py")}
-    names = sorted(name for name in paths if name.partition("/")[0] not in _PRESENTATION_PACKAGES)
-    sources = [paths[name].read_bytes() for name in names]
-    cache_path = cache_directory / compute_digest(sys.version, names, *sources)
+def compute_code_fingerprint(modules: Iterable[str], config_directory: Path) -> str:
+    """Digest `modules`, everything that they import, and the versions of the numerical libraries.
+
+    An installed library is digested byte by byte, and only its use of this package is followed.
+    """
+    index = _index_own_package()
+    digests = {}
+    pending = list(modules)
+    while pending:
+        name = pending.pop()
+        name = name if name.startswith("otl_bench") else name.partition(".")[0]
+        is_standard = name in sys.stdlib_module_names and not (config_directory / f"{name}.py").exists()
+        if name in digests or is_standard or name in ("", "__main__", *NUMERICAL_LIBRARIES.values()):
+            continue
+        if name.startswith("otl_bench"):
+            digests[name], imported_names = index.get(name, ("", []))
+        else:
+            digests[name], imported_names = _describe_external_module(name, config_directory)
+        pending += imported_names
+    return compute_digest([get_versions()[name] for name in NUMERICAL_LIBRARIES], digests)
+
+
+def index_package(directory: Path, cache_directory: Path) -> ModuleIndex:
+    """Parsing a whole package takes most of a second, so the index is cached under the digest of the raw bytes.
+
+    The registry is left out: it names every learner, and imports only those that a run asks for.
+    """
+    paths = [path for path in sorted(directory.rglob("*.py")) if path != directory / "registry.py"]
+    sources = {".".join(path.relative_to(directory.parent).with_suffix("").parts): path.read_bytes() for path in paths}
+    cache_path = cache_directory / compute_digest(sys.version, list(sources), *sources.values())
     with suppress(OSError, ValueError):
-        digest = cache_path.read_text("ascii")
-        if re.fullmatch("[0-9a-f]{24}", digest):  # a truncated file is recomputed
-            return digest
-    digest = compute_digest(names, *map(_normalize_source, sources))
+        return json.loads(cache_path.read_bytes())
+    index = {
+        name: (compute_digest(_normalize_source(source)), [x for x in _list_imports(source) if x in sources])
+        for name, source in sources.items()
+    }
     with suppress(OSError):
         cache_directory.mkdir(parents=True, exist_ok=True)
-        cache_path.write_text(digest, "ascii")
-    return digest
+        cache_path.write_text(json.dumps(index), "ascii")
+    return index
 
 
 @cache
-def _get_package_fingerprint() -> str:
-    cache_directory = platformdirs.user_cache_path("otl-bench") / "fingerprints"
-    versions = [get_versions()[name] for name in NUMERICAL_LIBRARIES]
-    return compute_digest(versions, compute_package_digest(PACKAGE_DIRECTORY, cache_directory))
+def _index_own_package() -> ModuleIndex:
+    return index_package(PACKAGE_DIRECTORY, platformdirs.user_cache_path("otl-bench") / "modules")
 
 
-def _compute_external_fingerprint(modules: Iterable[str], config_directory: Path) -> str:
-    """An installed library is digested byte by byte, and its imports are not followed."""
-    contents = []
-    pending = list(modules)
-    visited = {"", "__main__", "otl_bench", *NUMERICAL_LIBRARIES.values()}
-    while pending:
-        name = pending.pop()
-        if name in visited or (name in sys.stdlib_module_names and not (config_directory / f"{name}.py").exists()):
-            continue
-        visited.add(name)
-        for path in find_module_files(name, config_directory):
-            source = path.read_bytes()
-            if {"site-packages", "dist-packages"}.isdisjoint(path.parts):
-                contents.append(_normalize_source(source))
-                pending += _list_imported_modules(source)
-            else:
-                contents.append(source)
-    return compute_digest(*contents)
+def _describe_external_module(name: str, config_directory: Path) -> tuple[str, list[str]]:
+    contents, imported_names = [], []
+    for path in find_module_files(name, config_directory):
+        source = path.read_bytes()
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        contents.append(source if is_installed else _normalize_source(source))
+        if not is_installed or b"otl_bench" in source:
+            imported_names += [x for x in _list_imports(source) if not is_installed or x.startswith("otl_bench")]
+        if b"otl_bench" in source:  # it may reach any export that it names
+            words = set(re.findall(r"\w+", _normalize_source(source).decode(errors="replace")))
+            imported_names += [module for export, module in get_exports().items() if export in words]
+    return compute_digest(*contents), imported_names
 
 
 def _parse_source(source: bytes) -> ast.Module | None:
@@ -97,12 +110,13 @@ def _is_no_op(node: ast.AST) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
-def _list_imported_modules(source: bytes) -> list[str]:
+def _list_imports(source: bytes) -> list[str]:
+    """`from a import b` gives `a` and `a.b`, as `b` may be a module."""
     tree = _parse_source(source)
     names = []
     for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            names.append(node.module or "")
-    return [name.partition(".")[0] for name in names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return names

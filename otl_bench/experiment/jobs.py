@@ -42,6 +42,7 @@ class RunSpec:
     """Everything but the task that determines a group of runs."""
 
     key: str
+    modules: tuple[str, ...] = ()  # with their imports, the code that `code_fingerprint` covers
     code_fingerprint: str
     config_directory: Path
     # Third-party code and users' code holds the GIL and may crash, so it runs in a separate process.
@@ -51,11 +52,8 @@ class RunSpec:
         """Execute one run. Replicates count from 1."""
         raise NotImplementedError
 
-    def check_size(self, task: Any) -> None:
-        """Raise ConfigError if a run is certain to exceed a size limit. Called before any group is prepared."""
-
-    def prepare(self, task: Any) -> None:
-        """Do the work that must happen once, in the main process, before any run is executed."""
+    def prepare(self, task: Any, checks_size: bool) -> None:
+        """Do the work that must happen once, in the main process, before any run. It may raise ConfigError."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from otl_bench._numeric.rows import is_table
 from otl_bench.config.components import AlgorithmConfig, StepConfig
 from otl_bench.config.experiment import ExperimentConfig
-from otl_bench.datasets.domain import Dataset, Domain, is_table
+from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.errors import format_truncated_list
 from otl_bench.experiment.overlap import OverlapIndex
 from otl_bench.experiment.provenance import get_versions
@@ -54,7 +55,7 @@ def build_manifest(experiment: ExperimentConfig, dataset: Dataset, tasks: dict[s
 def describe_algorithm(algorithm: AlgorithmConfig, task: Task) -> AlgorithmRecord:
     step_names = [_describe_step(step, algorithm) for step in algorithm.steps]
     if is_table(task.target.X) and not any(step.spec.accepts_tables for step in algorithm.steps):
-        step_names.insert(0, "tabular")
+        step_names.insert(0, "tabular (scale=False)" if step_names[:1] == ["tfidf"] else "tabular")
     return AlgorithmRecord(
         name=algorithm.class_path or algorithm.name,
         settings=algorithm.describe_settings(),

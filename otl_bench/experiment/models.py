@@ -6,7 +6,7 @@ from typing import Any
 
 from otl_bench.config.components import AlgorithmConfig, MethodConfig
 from otl_bench.experiment.constructors import inspect_constructor
-from otl_bench.experiment.features import can_use_sources, create_steps
+from otl_bench.experiment.features import create_steps
 from otl_bench.experiment.task import Task
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.pipeline import TransferPipeline
@@ -21,8 +21,7 @@ def create_pipeline(task: Task, algorithm: AlgorithmConfig, seed: int, horizon: 
     if algorithm.adapt:
         learner = _adapt_learner(learner, algorithm.adapt, seed)
     uses_sources = learner.uses_sources if algorithm.uses_sources is None else algorithm.uses_sources
-    pretrain = uses_sources and can_use_sources(task, algorithm.steps)
-    return TransferPipeline([*create_steps(algorithm.steps), learner], pretrain=pretrain)
+    return TransferPipeline([*create_steps(algorithm.steps), learner], pretrain=uses_sources)
 
 
 def _create_learner(task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int) -> OnlineClassifier:

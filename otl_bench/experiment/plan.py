@@ -1,5 +1,6 @@
 """Turn a config into a plan: its groups of runs, each with a key that digests everything that determines them."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 from otl_bench._utils.hashing import compute_digest
@@ -11,7 +12,7 @@ from otl_bench.config.selection import Selection
 from otl_bench.evaluation.metrics import requires_scores
 from otl_bench.experiment.constructors import inspect_user_classes
 from otl_bench.experiment.datasets import load_configured_dataset
-from otl_bench.experiment.encoders import find_encoder_revisions, resolve_model_directories, uses_embeddings
+from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
 from otl_bench.experiment.fingerprint import compute_code_fingerprint
 from otl_bench.experiment.jobs import Plan
 from otl_bench.experiment.manifest import build_manifest, describe_algorithm
@@ -21,6 +22,8 @@ from otl_bench.experiment.task_builder import build_tasks, check_algorithm, chec
 from otl_bench.limits import MAX_RUNS
 from otl_bench.results.records import RunGroup
 
+_RUN_MODULE = "otl_bench.experiment.run"
+
 
 class _Variant(NamedTuple):
     """An algorithm as configured, or at one value of the sweep."""
@@ -29,6 +32,7 @@ class _Variant(NamedTuple):
     algorithm_index: int
     sweep_index: int | None
     n_rows: int | None  # None for the whole target
+    modules: tuple[str, ...]
     code_fingerprint: str
     encoder_revisions: dict[str, str]
     digest: str
@@ -91,6 +95,7 @@ def _add_groups(
     for only_source in task.sources if _runs_on_each_source(algorithm, task) else [None]:
         spec = ClassifierRunSpec(
             key=compute_digest(fingerprint, variant.digest, only_source, n_rows),
+            modules=variant.modules,
             code_fingerprint=variant.code_fingerprint,
             config_directory=config.directory,
             external_modules=algorithm.external_modules,
@@ -120,19 +125,16 @@ def _runs_on_each_source(algorithm: AlgorithmConfig, task: Task) -> bool:
 
 def _build_variants(config: Config[ExperimentConfig], algorithms: list[AlgorithmConfig]) -> list[_Variant]:
     experiment = config.experiment
-    code_fingerprints: dict[tuple[str, ...], str] = {}
+    get_fingerprint = cache(partial(compute_code_fingerprint, config_directory=config.directory))
 
     def build_variant(
         original: AlgorithmConfig, algorithm: AlgorithmConfig, sweep_index: int | None = None, n_rows: int | None = None
     ) -> _Variant:
-        modules = algorithm.external_modules
-        if modules not in code_fingerprints:
-            code_fingerprints[modules] = compute_code_fingerprint(modules, config.directory)
-        revisions = find_encoder_revisions(algorithm, config.directory)
-        digest = compute_digest(algorithm.get_canonical_form(), code_fingerprints[modules], revisions)
-        algorithm = resolve_model_directories(algorithm, config.directory)
+        modules = (_RUN_MODULE, *algorithm.builtin_modules, *algorithm.external_modules)
+        resolved, revisions = resolve_encoders(algorithm, config.directory)
+        digest = compute_digest(algorithm.get_canonical_form(), get_fingerprint(modules), revisions)
         index = experiment.algorithms.index(original)
-        return _Variant(algorithm, index, sweep_index, n_rows, code_fingerprints[modules], revisions, digest)
+        return _Variant(resolved, index, sweep_index, n_rows, modules, get_fingerprint(modules), revisions, digest)
 
     variants = [build_variant(algorithm, algorithm) for algorithm in algorithms]
     if sweep := experiment.sweep:
@@ -151,7 +153,7 @@ def _build_variants(config: Config[ExperimentConfig], algorithms: list[Algorithm
 def _select_swept_algorithms(
     config: Config[ExperimentConfig], algorithms: list[AlgorithmConfig]
 ) -> list[AlgorithmConfig]:
-    """Select the algorithms that have the sweep's parameter, in the config or in the constructor of a user's class."""
+    """Select the algorithms that have the sweep's parameter, as may a user's class, and do not fix it."""
     experiment = config.experiment
     sweep = experiment.sweep
     assert sweep
@@ -160,8 +162,4 @@ def _select_swept_algorithms(
     swept_classes = {path for path, constructor in constructors.items() if constructor.has_parameter(sweep.parameter)}
     if not swept_classes:
         experiment.check_sweep_parameter([name for item in constructors.values() for name in item.parameter_names])
-    return [
-        algorithm
-        for algorithm in algorithms
-        if algorithm.class_path in swept_classes or sweep.parameter in ("rows", *algorithm.get_parameter_names())
-    ]
+    return [algorithm for algorithm in experiment.select_swept_algorithms(swept_classes) if algorithm in algorithms]

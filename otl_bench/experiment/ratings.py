@@ -14,7 +14,7 @@ from otl_bench.config.load import Config
 from otl_bench.config.ratings import PredictorConfig, RatingFileConfig, RatingsConfig, RatingTableConfig
 from otl_bench.config.section import ConfigError
 from otl_bench.config.selection import Selection
-from otl_bench.datasets.readers.options import ArgumentError
+from otl_bench.errors import ArgumentError
 from otl_bench.experiment.fingerprint import compute_code_fingerprint
 from otl_bench.experiment.jobs import Plan, RunSpec, SharedTask
 from otl_bench.experiment.provenance import describe_machine, get_versions
@@ -23,6 +23,7 @@ from otl_bench.limits import MAX_RUNS
 from otl_bench.ratings import datasets
 from otl_bench.ratings.matrix import check_rating_size, find_entries
 from otl_bench.ratings.protocol import split_ratings
+from otl_bench.registry import get_exports
 from otl_bench.results.records import (
     AlgorithmRecord,
     DomainRecord,
@@ -104,14 +105,16 @@ def build_rating_plan(config: Config, selection: Selection) -> Plan:
     data = RatingData(target, source)
     plan = Plan(_build_manifest(experiment, predictors, tasks, data), {})
     plan.manifest.partial = selection.describe_omissions(config.experiment, len(tasks), len(all_tasks))
-    code_fingerprint = compute_code_fingerprint()
     for task_name, (n_training_users, n_given) in tasks.items():
         protocol = [n_training_users, experiment.test_users, n_given, experiment.seed]
         for predictor in predictors:
             domains = [target, source] if source and _uses_source(predictor) else [target]
             fingerprints = [(domain.name, plan.manifest.domains[domain.name].fingerprint) for domain in domains]
+            modules = __name__, get_exports()[predictor.spec.class_name]
+            code_fingerprint = compute_code_fingerprint(modules, config.directory)
             spec = RatingRunSpec(
                 key=compute_digest(fingerprints, protocol, predictor.get_canonical_form(), code_fingerprint),
+                modules=modules,
                 code_fingerprint=code_fingerprint,
                 config_directory=config.directory,
                 predictor=predictor,

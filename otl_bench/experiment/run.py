@@ -10,26 +10,17 @@ import numpy as np
 from otl_bench._numeric.rows import Array, Rows
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.config.components import AlgorithmConfig
-from otl_bench.datasets.domain import is_table
 from otl_bench.evaluation.prequential import evaluate_prequential
 from otl_bench.evaluation.search import search_grid
 from otl_bench.experiment.constructors import add_import_directory
-from otl_bench.experiment.features import (
-    SourceSample,
-    get_features,
-    get_source_sample,
-    get_steps_key,
-    get_target_features,
-    select_target_columns,
-)
+from otl_bench.experiment.features import SourceSample, can_use_sources, get_features, get_source_sample, get_steps_key
 from otl_bench.experiment.models import create_pipeline
 from otl_bench.experiment.provenance import describe_machine
 from otl_bench.experiment.spec import ClassifierRunSpec
 from otl_bench.experiment.task import Task
 from otl_bench.experiment.timing import measure_warm_call
 from otl_bench.learners.base import OnlineClassifier
-from otl_bench.pipeline import TransferPipeline
-from otl_bench.preprocessing.chain import select_rows
+from otl_bench.pipeline import TransferPipeline, fit_pipeline
 from otl_bench.results.records import RunDetails, RunRecord, RunScores
 
 TRACE_POINTS = 100  # target rows at which the source weights are stored
@@ -37,10 +28,10 @@ MAX_MMD_SOURCES = 20  # with each domain as the target, the cost is quadratic in
 
 
 class _FittedModel(NamedTuple):
-    pipeline: TransferPipeline
+    learner: OnlineClassifier
     algorithm: AlgorithmConfig  # with the tuned values
     tuned_parameters: dict[str, Any]
-    target: Rows | None  # None for a table without sources, whose encoder is fitted on the first row of each stream
+    target: Rows
     source_names: list[str]
     seconds: float
 
@@ -50,16 +41,11 @@ def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecor
     model = task.model_cache.get((spec.key, source_replicate), partial(_fit_model, task, spec, source_replicate))
     order = task.get_target_order(replicate)[: spec.n_rows]
     y_true = task.target.y[order]
-    if model.target is None:
-        pipeline = copy.deepcopy(model.pipeline)
-        rows = pipeline.transform_rows(select_rows(select_target_columns(task, task.target.X), order))
-    else:
-        pipeline = model.pipeline
-        rows = model.target[order]
+    rows = model.target[order]
 
     def copy_learner() -> OnlineClassifier:
         _seed_global_generators(spec, task.derive_seed("globals", replicate))
-        return copy.deepcopy(pipeline.learner_)
+        return copy.deepcopy(model.learner)
 
     evaluate = partial(
         evaluate_prequential,
@@ -122,28 +108,23 @@ def _fit_model(task: Task, spec: ClassifierRunSpec, source_replicate: int | None
         _seed_global_generators(spec, seed)
         return create_pipeline(task, algorithm, seed, spec.n_rows)
 
-    pipeline = create_seeded_pipeline()
-    if is_table(task.target.X) and not task.sources:
-        return _FittedModel(pipeline, algorithm, tuned_parameters, None, [], 0.0)
-    if not pipeline.pretrain:
-        fitted_steps, target = get_target_features(task, algorithm.steps, source_replicate)
-        return _FittedModel(pipeline.set_fitted_steps(fitted_steps), algorithm, tuned_parameters, target, [], 0.0)
+    target = get_features(task, algorithm.steps, source_replicate).target
+    if not can_use_sources(task, algorithm.steps):
+        return _FittedModel(create_seeded_pipeline().steps[-1], algorithm, tuned_parameters, target, [], 0.0)
     sample = get_source_sample(task, source_replicate)
-    features = get_features(task, algorithm.steps, source_replicate)
-    source_names = [spec.only_source] if spec.only_source else list(task.sources)
     order = _get_training_order(task, algorithm, sample, spec.only_source, seed)
-    pipeline, _, seconds = measure_warm_call(
-        create_seeded_pipeline,
-        lambda unfitted: unfitted.fit_learner(features.sources, sample.data, order, task.classes),
-        bool(spec.external_modules),
-    )
-    return _FittedModel(pipeline, algorithm, tuned_parameters, features.target, source_names, seconds)
+    fit = partial(fit_pipeline, sources=sample.data, classes=task.classes, order=order)
+    pipeline, _, seconds = measure_warm_call(create_seeded_pipeline, fit, bool(spec.external_modules))
+    if not pipeline.pretrain:
+        return _FittedModel(pipeline.learner_, algorithm, tuned_parameters, target, [], 0.0)
+    source_names = [spec.only_source] if spec.only_source else list(task.sources)
+    return _FittedModel(pipeline.learner_, algorithm, tuned_parameters, target, source_names, seconds)
 
 
 def _get_training_order(
     task: Task, algorithm: AlgorithmConfig, sample: SourceSample, only_source: str | None, seed: int
 ) -> Array:
-    order = sample.split_order()[only_source] if only_source else sample.order
+    order = sample.orders[only_source] if only_source else np.concatenate(list(sample.orders.values()))
     if algorithm.spec and not algorithm.spec.has_parameter("shuffle") and task.protocol.order != "stored":
         return order[np.random.RandomState(seed).permutation(len(order))]  # such a learner trains in the given order
     return order
@@ -172,7 +153,7 @@ def _compute_discrepancies(task: Task, algorithm: AlgorithmConfig, source_replic
     from otl_bench.adaptation.discrepancy import compute_source_discrepancies
 
     features = get_features(task, algorithm.steps, source_replicate)
-    orders = get_source_sample(task, source_replicate).split_order()
+    orders = get_source_sample(task, source_replicate).orders
     masks = features.sources.steps.masks
     sources = [(features.sources.rows[order], masks[name]) for name, order in orders.items()]
     return dict(zip(task.sources, compute_source_discrepancies(sources, features.target), strict=True))

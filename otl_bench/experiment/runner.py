@@ -1,11 +1,12 @@
 """Execute the runs of a plan that the store lacks, and record the failures in the manifest."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
-from itertools import groupby
+from contextlib import closing
 
+# scikit-learn reads pandas from sys.modules without the import lock, so no thread may import it during the runs.
+import pandas  # noqa: F401
+
+from otl_bench.config.load import Config
 from otl_bench.experiment.jobs import Plan
 from otl_bench.experiment.scheduling import Executor, PendingRun, execute_runs
 from otl_bench.experiment.workers import count_cores
@@ -27,18 +28,11 @@ def list_pending_runs(plan: Plan, store: Store | None) -> list[PendingRun]:
     ]
 
 
-def prepare_runs(runs: list[PendingRun]) -> None:
-    """Raise ConfigError if a run would exceed a size limit. Then do the work that must precede the runs."""
-    first_runs = list({run.spec.key: run for run in runs}.values())
-    for task, task_runs in groupby(first_runs, lambda run: run.task):
-        for run in task_runs:
-            run.spec.check_size(task)
-        task.clear_caches()
-    for run in first_runs:
-        run.spec.prepare(run.task)
-    # scikit-learn reads pandas from sys.modules without the import lock. If one thread imported it during the runs,
-    # as LightGBM and the table readers do, another could fail on the partially initialized module.
-    import_module("pandas")
+def prepare_runs(config: Config, runs: list[PendingRun]) -> None:
+    """Do the work that must precede the runs. Sizes are checked on the first task, whose runs reuse its features."""
+    with config.locate_errors():
+        for run in {run.spec.key: run for run in runs}.values():
+            run.spec.prepare(run.task, checks_size=run.task is runs[0].task)
 
 
 def execute_plan(
@@ -60,7 +54,7 @@ def _execute_and_store(
     is_quiet = not _logger.isEnabledFor(logging.INFO)
     with tqdm(total=len(runs), unit="run", leave=False, disable=is_quiet or None) as progress:
         for assigned_runs in _partition_runs(runs, scheduler):
-            with _open_executor(assigned_runs, n_jobs or count_cores(), scheduler) as executor:
+            with closing(_create_executor(assigned_runs, n_jobs or count_cores(), scheduler)) as executor:
                 for finished_jobs in execute_runs(assigned_runs, executor):
                     for job, result in finished_jobs:
                         for replicate, record in zip(job.replicates, result.records, strict=False):
@@ -81,21 +75,12 @@ def _partition_runs(runs: list[PendingRun], scheduler: str | None) -> list[list[
     return [part for part in (builtin_runs, external_runs) if part]
 
 
-@contextmanager
-def _open_executor(runs: list[PendingRun], n_jobs: int, scheduler: str | None) -> Iterator[Executor]:
+def _create_executor(runs: list[PendingRun], n_jobs: int, scheduler: str | None) -> Executor:
     from otl_bench.experiment.cluster import DaskExecutor
     from otl_bench.experiment.executors import ProcessExecutor, ThreadExecutor
-    from otl_bench.experiment.precompile import compile_in_background
 
-    executor: Executor
-    with ExitStack() as stack:
-        if scheduler:
-            executor = DaskExecutor(scheduler)
-        elif runs[0].spec.external_modules:
-            executor = ProcessExecutor(n_jobs, list(dict.fromkeys(run.task for run in runs)))
-        else:
-            if n_jobs > 1:
-                stack.enter_context(compile_in_background(runs))
-            executor = ThreadExecutor(n_jobs)
-        stack.callback(executor.close)
-        yield executor
+    if scheduler:
+        return DaskExecutor(scheduler)
+    if runs[0].spec.external_modules:
+        return ProcessExecutor(n_jobs, list(dict.fromkeys(run.task for run in runs)))
+    return ThreadExecutor(n_jobs)

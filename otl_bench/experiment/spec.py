@@ -21,12 +21,7 @@ class ClassifierRunSpec(RunSpec):
 
         return execute_run(task, self, replicate)
 
-    def check_size(self, task: Task) -> None:
-        from otl_bench.experiment.preflight import check_run_size
+    def prepare(self, task: Task, checks_size: bool) -> None:
+        from otl_bench.experiment.preflight import prepare_run
 
-        check_run_size(task, self)
-
-    def prepare(self, task: Task) -> None:
-        from otl_bench.experiment.preflight import cache_embeddings
-
-        cache_embeddings(task, self)
+        prepare_run(task, self, checks_size)

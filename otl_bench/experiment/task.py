@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from otl_bench._numeric.rows import Array
-from otl_bench._utils.hashing import compute_digest, derive_seed, draw_permutation
+from otl_bench._utils.hashing import compute_digest, create_rng, derive_seed
 from otl_bench.datasets.domain import Dataset, Domain, get_content_parts
 from otl_bench.experiment.jobs import SharedTask
 
@@ -71,7 +71,7 @@ class Task(SharedTask):
 
     def get_target_order(self, replicate: int) -> Array:
         if self.protocol.order == "shuffled":
-            return draw_permutation(len(self.target.y), self.protocol.seed, self.target_name, "order", replicate)
+            return create_rng(self.protocol.seed, self.target_name, "order", replicate).permutation(len(self.target.y))
         if self.protocol.order == "stored" and self.target.target_orders is not None:
             return self.target.target_orders[replicate - 1]
         return np.arange(len(self.target.y))

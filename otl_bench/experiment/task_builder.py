@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from otl_bench._numeric.rows import is_table
 from otl_bench.config.components import AlgorithmConfig
 from otl_bench.config.experiment import ColumnsConfig, ExperimentConfig
 from otl_bench.config.section import ConfigError, check_name
-from otl_bench.datasets.domain import Dataset, Domain, is_table
+from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.experiment.encoders import uses_embeddings
 from otl_bench.experiment.task import StreamProtocol, Task
 

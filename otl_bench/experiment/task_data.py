@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from otl_bench._numeric.rows import Array, Matrix
+import numpy as np
+
+from otl_bench._numeric.rows import Array, Features, Matrix
 from otl_bench.config.components import StepConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.config.load import load_config
@@ -13,17 +15,14 @@ from otl_bench.experiment.datasets import load_configured_dataset
 from otl_bench.experiment.task import Task
 from otl_bench.experiment.task_builder import build_tasks
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 class TaskData(NamedTuple):
     """The labels are -1 and 1 for two classes, and otherwise class indices."""
 
-    X_source: Matrix | pd.DataFrame  # all sources, stacked
+    X_source: Features  # all sources, stacked
     y_source: Array
     domain: Array  # the name of each row's source
-    X: Matrix | pd.DataFrame  # the target, in the order of its file
+    X: Features  # the target, in the order of its file
     y: Array
     columns: dict[str, Array] | None = None  # the feature mask of each source that lacks some of the target's
     is_ordered: bool = False
@@ -68,21 +67,23 @@ def load_tasks(config: str | PathLike[str], features: Sequence[str | dict[str, o
 
 
 def _export_task(task: Task, steps: list[StepConfig]) -> TaskData:
-    from otl_bench.experiment.features import get_features, get_source_sample, select_target_columns
+    from otl_bench.experiment.features import get_feature_types, get_features, get_source_sample, select_target_columns
 
-    sources = get_source_sample(task, None).data
-    data = TaskData(
-        X_source=sources.mask_features(),
-        y_source=task.classes[:0] if sources.y is None else sources.y,
-        domain=sources.get_domain(),
-        X=select_target_columns(task, task.target.X),
-        y=task.classes[task.target.y],
-        is_ordered=task.protocol.order == "file",
-        feature_types=sources.feature_types,
-        sample_weight=None if (sources.sample_weight == 1).all() else sources.sample_weight,
-        pairs=sources.pairs,
-    )
-    masks = sources.masks
+    X = select_target_columns(task, task.target.X)
+    y = task.classes[task.target.y]
+    data = TaskData(X[:0], y[:0], np.array([], str), X, y, None, task.protocol.order == "file", get_feature_types(task))
+    masks = {}
+    if task.sources:
+        sources = get_source_sample(task, None).data
+        masks = sources.columns
+        data = data._replace(
+            X_source=sources.mask_features(),
+            y_source=sources.y,
+            domain=sources.domain,
+            feature_types=sources.feature_types,
+            sample_weight=None if (sources.sample_weight == 1).all() else sources.sample_weight,
+            pairs=sources.pairs,
+        )
     if steps:
         features = get_features(task, steps, None)
         masks = features.sources.steps.masks

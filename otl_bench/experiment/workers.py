@@ -12,8 +12,6 @@ from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any
 
-from otl_bench._utils.startup import configure_process
-
 _PARENT_POLL_SECONDS = 0.5
 _SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -46,12 +44,12 @@ def chain_future[T](source: Any, get_result: Callable[[Any], T]) -> Future[T]:
     return future
 
 
-def start_process(initializer: Callable[[], None] | None = None) -> Executor:
-    """Start one worker process. Unlike multiprocessing, loky does not import the caller's main module in it."""
+def start_process(initializer: Callable[[], None] | None = None, n_workers: int = 1) -> Executor:
+    """Workers start on first use. Unlike multiprocessing, loky does not import the caller's main module in them."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     arguments = (os.getpid(), initializer)
-    return ProcessPoolExecutor(1, initializer=_initialize_process, initargs=arguments, env=_SINGLE_THREADED)
+    return ProcessPoolExecutor(n_workers, initializer=_initialize_process, initargs=arguments, env=_SINGLE_THREADED)
 
 
 def stop_process(process: Any) -> None:
@@ -76,7 +74,6 @@ def _initialize_process(parent_id: int, initializer: Callable[[], None] | None) 
     threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C also reaches the parent, which stops its workers
     sys.dont_write_bytecode = True  # bytecode would hide an edit of a user's module within the same second
-    configure_process()
     _show_each_warning_once()
     if initializer:
         initializer()

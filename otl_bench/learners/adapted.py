@@ -57,6 +57,12 @@ class Adapted(OnlineClassifier):
     def columns(self) -> SourceColumns:
         return getattr(self.learner, "columns", None)
 
+    @columns.setter
+    def columns(self, columns: SourceColumns) -> None:
+        self.learner = self._get_learner()
+        if hasattr(self.learner, "columns"):
+            self.learner.columns = columns
+
     @property
     def has_probabilities(self) -> bool:
         return self._get_learner().has_probabilities
@@ -114,9 +120,8 @@ class _ProjectedExpert:
         self.expert = expert
 
     def run(self, rows: Rows, labels: Array) -> Array:
-        # A row with a delayed label occurs twice. Both events must still name one row, so that an expert can link them.
-        distinct_indices, order = np.unique(rows.order, return_inverse=True)
-        return run_expert(self.expert, _project_rows(self.transform, rows.matrix[distinct_indices])[order], labels)
+        rows = rows.copy_distinct()
+        return run_expert(self.expert, _project_rows(self.transform, rows.matrix)[rows.order], labels)
 
 
 def _project_rows(transform: Callable[[Matrix], Matrix], X: Matrix) -> Rows:

@@ -7,7 +7,7 @@ import numpy as np
 from otl_bench._numeric.jit import compile_inline, compile_kernel
 from otl_bench._numeric.primitives import UNLABELED, get_entry, get_label, get_row_bounds
 from otl_bench._numeric.rows import Array, RowArrays, Rows
-from otl_bench._numeric.state import WritableArraysMixin, allocate_zeros
+from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench._utils.parameters import PositiveFloat, Seed
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert
@@ -24,7 +24,7 @@ class DiagonalGaussian(WritableArraysMixin):
     accepts_unlabeled = True
 
     def __init__(self, variances: Array, n_outputs: int, r: float, precision_scale: float = 1.0) -> None:
-        self.moments = allocate_zeros((len(variances), 2 * n_outputs))
+        self.moments = np.zeros((len(variances), 2 * n_outputs))
         self.moments[:, 1::2] = variances[:, None]
         self.r = float(r)
         self.precision_scale = float(precision_scale)
@@ -49,10 +49,8 @@ class AROW(OnlineClassifier):
     ----------
     r : float, default=1.0
         The regularisation parameter. A larger value gives smaller steps.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    shuffle, random_state
+        As in `PAIO`.
 
     Examples
     --------

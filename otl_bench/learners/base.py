@@ -10,37 +10,31 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from otl_bench._numeric.primitives import NO_LABELS, get_predicted_classes
-from otl_bench._numeric.rows import Array, MatrixLike, Rows, is_plain_matrix, mask_columns, validate_matrix
+from otl_bench._numeric.rows import UNSCALED, Array, MatrixLike, Rows, is_plain_matrix, validate_matrix
 from otl_bench._utils.estimator import ClassifierMixin, DataclassEstimator
 from otl_bench._utils.parameters import validate_parameters
 from otl_bench.learners.experts import Expert, convert_logits_to_probabilities, count_outputs, run_expert
 from otl_bench.learners.inputs import (
+    SourceData,
     convert_to_counts,
     encode_labels,
-    encode_table,
-    find_feature_columns,
-    fit_stream_encoder,
-    fit_table_encoder,
-    is_data_frame,
-    requires_encoding,
+    fit_features,
+    is_empty_batch,
     validate_labels,
 )
 from otl_bench.learners.sources import Sources, split_sources
 from otl_bench.limits import MAX_CLASSES, MAX_WEIGHTS
+from otl_bench.preprocessing.chain import FittedSteps, TransformedSources
+from otl_bench.preprocessing.running import RunningScaler
 from otl_bench.registry import SourceMode
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_INPUT_STATE = ("expert_", "encoder_", "feature_names_in_", "_fill_values", "_feature_mask", "_is_prediction_event")
+from otl_bench.schema.frames import is_table_like
 
 
 class OnlineClassifier(ClassifierMixin, DataclassEstimator):
     """Base class of the learners.
 
-    A subclass declares its parameters as annotated attributes, and implements `build`. A DataFrame with a column that
-    is not numeric is encoded by a `TabularEncoder`, which is fitted on the sources. Any DataFrame's identifier columns
-    are ignored.
+    A subclass declares its parameters as annotated attributes, and implements `build`. A table (a pandas or polars
+    DataFrame, or a list of dicts) is encoded by a `TabularEncoder`, which is fitted on the sources. A matrix stays raw.
 
     Attributes
     ----------
@@ -49,7 +43,7 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
     expert_ : Expert
         The state of the model.
     encoder_ : TabularEncoder
-        Present only if the input needed one.
+        Present only if the input is a table.
 
     Examples
     --------
@@ -66,7 +60,6 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
     source_mode: ClassVar[SourceMode] = "required"
     two_classes_only: ClassVar[bool] = False
     counts_only: ClassVar[bool] = False  # see `convert_to_counts`
-    accepts_tables: ClassVar[bool] = False  # whether a numeric DataFrame may have missing values
     scores_are_logits: ClassVar[bool] = False
     parameters_per_feature: ClassVar[int] = 1  # for each output, besides one for each source
 
@@ -85,16 +78,16 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
         """Discard any state, and fit on labelled source rows. `domain` has each row's source name."""
         self._reset()
         columns = getattr(self, "columns", None)
-        if is_data_frame(X):
-            if requires_encoding(X, self.accepts_tables):
-                self.encoder_, columns = fit_table_encoder(X, domain, sample_weight, columns)
-            else:
-                self._fit_numeric_frame(X)
+        if self.encodes_tables and is_table_like(X):
+            transformed = self._fit_encoder(SourceData(X, y, domain, sample_weight, columns))
+            X, columns = transformed.rows, transformed.steps.masks
         rows = self._convert_input(X, reset=True)
         y = validate_labels(y, len(rows), type(self).__name__)
         check_classification_targets(y)
         self._set_classes(y if classes is None else classes)
         labels = encode_labels(y, self.classes_)
+        self._create_scaler(rows.feature_types)
+        rows = self._scale_rows(rows, NO_LABELS)
         sources = split_sources(rows, labels, domain, sample_weight, columns, getattr(self, "feature_names_in_", None))
         self.check_size(rows.n_features, len(self.classes_), len(sources.each))
         self.expert_ = self.build(sources)
@@ -102,18 +95,22 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
 
     def prequential(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None) -> Array:
         """Learn the target rows in order, and return each row's label as predicted before learning it."""
+        if is_empty_batch(X, y):
+            return np.asarray(y)
         rows, labels = self._prepare_stream(X, y, classes)
-        return self.classes_.take(self._predict_then_update(rows, labels))
+        return self.classes_.take(self._run_events(self._scale_rows(rows, labels), labels)[0])
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn more target rows, in order."""
-        self._update(*self._prepare_stream(X, y, classes))
+        if not is_empty_batch(X, y):
+            rows, labels = self._prepare_stream(X, y, classes)
+            self._update(self._scale_rows(rows, labels), labels)
         return self
 
     def predict(self, X: MatrixLike) -> Array:
         """Return the predicted labels. Ties go to the last class."""
-        class_indices = self._predict_then_update(self._prepare_query(X), NO_LABELS)
-        return self.classes_.take(class_indices)
+        rows = self._prepare_query(X)
+        return self.classes_.take(self._run_events(rows, NO_LABELS)[0] if len(rows) else NO_LABELS)
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Return one score for each row and class. Two classes share one score: 0 and above mean `classes_[1]`."""
@@ -127,10 +124,15 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
     if not TYPE_CHECKING:  # the decorator has no types
         predict_proba = available_if(lambda self: self.has_probabilities)(predict_proba)
 
-    def start_without_sources(self, n_features: int, classes: ArrayLike) -> Self:
+    def start_without_sources(self, n_features: int, classes: ArrayLike, feature_types: Array | None = None) -> Self:
         """Build `expert_` for a target alone, as the first call of `partial_fit` does on an unfitted learner."""
+        self._reset()
+        return self._start_stream(n_features, classes, feature_types)
+
+    def _start_stream(self, n_features: int, classes: ArrayLike, feature_types: Array | None) -> Self:
         self.n_features_in_: int = n_features
         self._set_classes(classes)
+        self._create_scaler(feature_types)
         self.check_size(n_features, len(self.classes_), 0)
         self.expert_ = self.build(None)
         return self
@@ -161,6 +163,11 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
         return True
 
     @property
+    def encodes_tables(self) -> bool:
+        """False if the learner needs the raw values of a DataFrame."""
+        return True
+
+    @property
     def has_probabilities(self) -> bool:
         """Whether the softmax of the scores estimates the class probabilities."""
         return self.scores_are_logits
@@ -180,6 +187,13 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
         tags.classifier_tags.multi_class = self._supports_multiclass()
         return tags
 
+    def _reset(self) -> None:
+        self._fitted_steps: FittedSteps | None = None
+        self._scaler: RunningScaler | None = None
+        self._is_prediction_event: Array | None = None
+        for name in ("expert_", "encoder_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+
     def _supports_multiclass(self) -> bool:
         return not self.two_classes_only
 
@@ -189,18 +203,15 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
     def _get_default_classes(self) -> ArrayLike:
         return -1, 1
 
-    def _predict_then_update(self, rows: Rows, labels: Array) -> Array:
-        return get_predicted_classes(self.expert_.run(rows, labels))
-
     def _update(self, rows: Rows, labels: Array) -> None:
         self.expert_.run(rows, labels)
 
     def _compute_scores(self, X: MatrixLike) -> Array:
         rows = self._prepare_query(X)
-        return self.expert_.run(rows, NO_LABELS)
+        return self.expert_.run(rows, NO_LABELS) if len(rows) else np.empty((0, self.n_outputs_))
 
     def _run_events(
-        self, rows: Rows, labels: Array, is_prediction: Array | None, compute_scores: bool
+        self, rows: Rows, labels: Array, is_prediction: Array | None = None, compute_scores: bool = False
     ) -> tuple[Array, Array | None]:
         """Return the class indices and scores of the events that `is_prediction` marks (None marks all).
 
@@ -214,13 +225,12 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
 
     def _select_prediction_events(self, history: Array) -> Array:
         """Reduce one item for each event of the last call to one for each row: a delayed label is a second event."""
-        is_prediction = self.__dict__.get("_is_prediction_event")
-        return history if is_prediction is None else history[is_prediction]
+        return history if self._is_prediction_event is None else history[self._is_prediction_event]
 
     def _prepare_query(self, X: MatrixLike) -> Rows:
         if "expert_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit, partial_fit or prequential")
-        return self._convert_input(X, reset=False)
+        return self._scale_rows(self._convert_input(X, reset=False), NO_LABELS)
 
     def _prepare_stream(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None) -> tuple[Rows, Array]:
         """Return the validated rows and class indices, and build the expert if there is none."""
@@ -229,34 +239,39 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
         rows = self._convert_input(X, reset=False)
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes!r} differs from the classes of the first call, {self.classes_!r}")
-        self.__dict__.pop("_is_prediction_event", None)
+        self._is_prediction_event = None
         return rows, encode_labels(validate_labels(y, len(rows), type(self).__name__), self.classes_)
 
     def _prepare_first_stream(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None) -> tuple[Rows, Array]:
         self._reset()
-        if is_data_frame(X):
-            if requires_encoding(X, self.accepts_tables):
-                self.encoder_ = fit_stream_encoder(X)
-            else:
-                self._fit_numeric_frame(X.iloc[:1])
+        if self.encodes_tables and is_table_like(X):
+            self._fit_encoder(SourceData(X, y, is_target=True))
         rows = self._convert_input(X, reset=True)
         y = validate_labels(y, len(rows), type(self).__name__)
-        self.start_without_sources(rows.n_features, self._get_default_classes() if classes is None else classes)
+        self._start_stream(
+            rows.n_features, self._get_default_classes() if classes is None else classes, rows.feature_types
+        )
         try:
             return rows, encode_labels(y, self.classes_)
         except ValueError:
             self._reset()  # so that the next call can give other classes
             raise
 
-    def _fit_numeric_frame(self, frame: pd.DataFrame) -> None:
-        if (mask := find_feature_columns(frame, self)) is not None:
-            self._feature_mask = mask
-        if self.accepts_tables:
-            self._fill_values = frame.mean()
+    def _fit_encoder(self, sources: SourceData) -> TransformedSources:
+        transformed = fit_features([], sources)
+        self._fitted_steps = transformed.steps
+        self.encoder_ = transformed.steps.steps[0]
+        return transformed
 
-    def _reset(self) -> None:
-        for name in _INPUT_STATE:
-            self.__dict__.pop(name, None)
+    def _create_scaler(self, feature_types: Array | None) -> None:
+        if feature_types is not None and UNSCALED in feature_types:
+            self._scaler = RunningScaler(feature_types)
+
+    def _scale_rows(self, rows: Rows, labels: Array) -> Rows:
+        """Return the expert's input for these events. The scaler learns from those that have a label."""
+        if self._scaler:
+            rows = self._scaler.transform(rows, labels)
+        return convert_to_counts(rows, type(self).__name__) if self.counts_only else rows
 
     def _set_classes(self, classes: ArrayLike) -> None:
         validate_parameters(self)
@@ -268,17 +283,13 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
         """Return `X` as validated rows. With `reset`, record the number and the names of its columns."""
         if type(X) is Rows:
             rows = X
-        elif "encoder_" in self.__dict__:
-            rows = encode_table(self.encoder_, X)
+        elif self._fitted_steps:
+            rows = self._fitted_steps.transform_rows(X)
         elif is_plain_matrix(X) and "feature_names_in_" not in self.__dict__:
             rows = Rows(validate_matrix(X))
         else:
-            if "_fill_values" in self.__dict__ and is_data_frame(X):
-                X = X.astype(np.float64).fillna(self._fill_values)
-            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
-            rows = Rows(validate_matrix(X))
-        if self.counts_only:
-            rows = convert_to_counts(rows, type(self).__name__)
+            options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": int(reset)}
+            rows = Rows(validate_matrix(validate_data(self, X, reset=reset, dtype=np.float64, **options)))
         if reset:
             self.n_features_in_ = rows.n_features
         elif rows.n_features != self.n_features_in_:
@@ -286,6 +297,4 @@ class OnlineClassifier(ClassifierMixin, DataclassEstimator):
                 f"X has {rows.n_features} features, but {type(self).__name__} "
                 f"is expecting {self.n_features_in_} features as input"
             )
-        if "_feature_mask" in self.__dict__:
-            return Rows(mask_columns(rows.matrix, self._feature_mask), rows.order, feature_types=rows.feature_types)
         return rows

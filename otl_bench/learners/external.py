@@ -24,9 +24,6 @@ class ExternalLearner(OnlineClassifier):
             expert.update(*sources.pooled.resample_rows(self.shuffle, self.random_state))
         return expert
 
-    def _predict_then_update(self, rows: Rows, labels: Array) -> Array:
-        return self._run_events(rows, labels, None, compute_scores=False)[0]
-
     def _update(self, rows: Rows, labels: Array) -> None:
         if isinstance(self.expert_, RowByRowExpert):
             self.expert_.update(rows, labels)
@@ -34,7 +31,7 @@ class ExternalLearner(OnlineClassifier):
             super()._update(rows, labels)
 
     def _run_events(
-        self, rows: Rows, labels: Array, is_prediction: Array | None, compute_scores: bool
+        self, rows: Rows, labels: Array, is_prediction: Array | None = None, compute_scores: bool = False
     ) -> tuple[Array, Array | None]:
         if isinstance(self.expert_, RowByRowExpert):
             return self.expert_.run_events(rows, labels, is_prediction, compute_scores)
@@ -51,13 +48,8 @@ class Incremental(ExternalLearner):
     ----------
     estimator : object
         A classifier with `partial_fit` and `predict`, or with `learn_one` and `predict_one`. It is copied.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    columns, shuffle, random_state
+        As in `PAIO`.
 
     Examples
     --------

@@ -29,19 +29,8 @@ class HetOTL0(_TwoViewLearner):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
     gamma1, gamma2 : float, default=1.0
         The regularisation of f₁ and of f₂, which divides their steps.
 
@@ -68,19 +57,8 @@ class HetOTL(_TwoViewLearner):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
     gamma1, gamma2 : float, default=1.0
         The regularisation of f₁ and of f₂, which divides their steps.
 

@@ -26,19 +26,8 @@ class HomOTL1(_HomOTL):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
     target_sigma : float, optional
         The target learner's bandwidth. The default is `sigma`.
 
@@ -65,19 +54,8 @@ class HomOTL2(_HomOTL):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
     target_sigma : float, optional
         The target learner's bandwidth. The default is `sigma`.
     beta : float, optional

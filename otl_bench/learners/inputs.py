@@ -1,25 +1,72 @@
-"""Convert the labels and the DataFrames that a learner is given."""
+"""Convert the rows and the labels that a learner or a pipeline is given."""
 
-import sys
-from typing import TYPE_CHECKING, TypeIs
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from otl_bench._numeric.rows import WORD, Array, Rows, convert_to_matrix, get_matrix_arrays, stack_masks
-from otl_bench.datasets.columns import get_declared_types
-from otl_bench.learners.sources import (
-    SourceColumns,
-    resolve_source_masks,
-    validate_domain,
-    validate_sample_weight,
-)
+from otl_bench._numeric.rows import WORD, Array, MatrixLike, Rows, convert_to_matrix, get_matrix_arrays, select_rows
+from otl_bench._utils.cache import LRUCache
+from otl_bench.learners.sources import resolve_source_masks, validate_domain, validate_sample_weight
+from otl_bench.preprocessing.base import Step
+from otl_bench.preprocessing.chain import TransformedSources, Transformer, complete_steps, fit_steps, mask_sources
+from otl_bench.schema.frames import convert_to_frame, is_table_like
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    from otl_bench.preprocessing.tabular import TabularEncoder
+@dataclass(frozen=True)
+class SourceData:
+    """The stacked rows of all sources before preprocessing. The fields are arguments of `TransferPipeline`."""
+
+    X: Any
+    y: Any = None
+    domain: Any = None
+    sample_weight: Any = None
+    columns: Any = None
+    feature_types: Array | None = None
+    pairs: tuple[MatrixLike, MatrixLike] | None = None
+    cache: LRUCache | None = None  # of the steps that were fitted on these rows
+    is_target: bool = False  # whether the rows are a stream without sources, from which only types may be taken
+
+    def select_rows(self, indices: Array) -> Self:
+        """`columns` must be a dict of masks, and the other arguments arrays."""
+        rows = {name: select_rows(getattr(self, name), indices) for name in ("X", "y", "domain", "sample_weight")}
+        columns = {name: self.columns[name] for name in np.unique(rows["domain"]).tolist()}
+        return replace(self, **rows, columns=columns, cache=self.cache and LRUCache(self.cache.max_size))
+
+    def mask_features(self) -> Any:
+        """Return `X` without the values outside each source's columns, under the conditions of `select_rows`."""
+        names, source_indices = np.unique(self.domain, return_inverse=True)
+        return mask_sources(self.X, source_indices, {name: self.columns[name] for name in names.tolist()})
+
+
+def fit_features(steps: Sequence[Transformer], sources: SourceData, encodes_tables: bool = True) -> TransformedSources:
+    """Fit `steps`, after an encoder if the rows are a table. Every table reaches a learner through this function."""
+    if sources.cache:
+        key = repr([(type(step), step.get_params()) for step in steps])
+        return sources.cache.get(key, lambda: fit_features(steps, replace(sources, cache=None), encodes_tables))
+    X = sources.X
+    is_external = bool(steps) and not isinstance(steps[0], Step)
+    if is_table_like(X) and not (is_external and isinstance(X, list)):
+        X = convert_to_frame(X)
+        steps = complete_steps(steps) if encodes_tables else steps
+    elif is_external or (steps and steps[0].accepts_tables):  # it may take texts, dicts or NaN
+        X = X if getattr(X, "ndim", None) == 2 else np.array(X, object)
+    else:
+        X = convert_to_matrix(X)
+    n_rows = X.shape[0]
+    y = None if sources.y is None else validate_labels(sources.y, n_rows, "fit")
+    names, source_indices = np.unique(validate_domain(sources.domain, n_rows), return_inverse=True)
+    resolved = resolve_source_masks(sources.columns, names.tolist(), X.shape[-1], getattr(X, "columns", None))
+    masks = dict(zip(names.tolist(), resolved, strict=True))
+    is_used = np.zeros(n_rows, bool) if sources.is_target else validate_sample_weight(sources.sample_weight, n_rows) > 0
+    return fit_steps(steps, X, y, source_indices, masks, is_used, sources.feature_types, sources.pairs)
+
+
+def is_empty_batch(X: Any, y: Any) -> bool:
+    return isinstance(y, Sized) and len(y) == 0 and (X.shape[0] if hasattr(X, "shape") else len(X)) == 0
 
 
 def validate_labels(y: ArrayLike | None, n_samples: int, owner: str) -> Array:
@@ -60,61 +107,3 @@ def convert_to_counts(rows: Rows, owner: str) -> Rows:
         raise ValueError(f"Negative values in data passed to {owner}, which needs counts")
     clipped = np.maximum(X, 0) if isinstance(X, np.ndarray) else X.maximum(0)
     return Rows(clipped, rows.order, feature_types=rows.feature_types)
-
-
-def is_data_frame(X: object) -> TypeIs[pd.DataFrame]:
-    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
-
-
-def requires_encoding(frame: pd.DataFrame, encodes_missing_values: bool) -> bool:
-    from pandas.api.types import is_numeric_dtype
-
-    if any(column_type != "numeric" for column_type in get_declared_types(frame).values()):
-        return True
-    if not all(map(is_numeric_dtype, frame.infer_objects().dtypes)):
-        return True
-    return encodes_missing_values and bool(frame.isna().any(axis=None))
-
-
-def find_feature_columns(frame: pd.DataFrame, learner: object) -> Array | None:
-    """Return the mask of a numeric frame's columns other than identifiers, or None to use all columns."""
-    from otl_bench.datasets.readers.frames import convert_series
-    from otl_bench.datasets.readers.inference import is_frame_identifier
-
-    if getattr(learner, "source_models", None):  # they need every column that they were fitted on
-        return None
-    declared = get_declared_types(frame)
-    is_identifier = [
-        name not in declared and is_frame_identifier(str(name), "numeric", convert_series(series))
-        for name, series in frame.items()
-    ]
-    return np.logical_not(is_identifier) if 0 < sum(is_identifier) < len(is_identifier) else None
-
-
-def fit_table_encoder(
-    frame: pd.DataFrame, domain: ArrayLike | None, sample_weight: ArrayLike | None, columns: SourceColumns
-) -> tuple[TabularEncoder, SourceColumns]:
-    """Fit an encoder on the values that the sources cover. Return it, and `columns` for its output."""
-    from otl_bench.preprocessing.tabular import TabularEncoder
-
-    is_used = validate_sample_weight(sample_weight, len(frame)) > 0
-    if columns is None:
-        return TabularEncoder().fit(frame[is_used]), None
-    unique_names, codes = np.unique(validate_domain(domain, len(frame)), return_inverse=True)
-    source_names = unique_names.tolist()
-    masks = resolve_source_masks(columns, source_names, frame.shape[1], frame.columns.to_numpy())
-    is_covered = stack_masks(masks, frame.shape[1])[codes[is_used]]
-    encoder = TabularEncoder().fit(frame[is_used].where(is_covered), coverage=is_covered.sum(axis=0))
-    output_masks = [None if mask is None else encoder.transform_feature_mask(mask) for mask in masks]
-    return encoder, dict(zip(source_names, output_masks, strict=True))
-
-
-def fit_stream_encoder(frame: pd.DataFrame) -> TabularEncoder:
-    """Fit an encoder for a stream without sources. Only the first row has arrived."""
-    from otl_bench.preprocessing.tabular import TabularEncoder
-
-    return TabularEncoder().fit(frame.iloc[:1])
-
-
-def encode_table(encoder: TabularEncoder, frame: pd.DataFrame) -> Rows:
-    return Rows(convert_to_matrix(encoder.transform(frame)), feature_types=encoder.transform_feature_types(None))

@@ -4,20 +4,19 @@ A row's score always sums over the support rows in the order of their arrival, h
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from otl_bench._numeric.gaussian import compute_gram_matrix, iterate_kernel_blocks
-from otl_bench._numeric.jit import compile_inline, compile_kernel
+from otl_bench._numeric.jit import compile_kernel
 from otl_bench._numeric.primitives import compute_pa_step
 from otl_bench._numeric.rows import Array, Matrix, Rows, compress_columns, get_matrix_arrays, stack_rows
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.learners.linear import View
 
 _BLOCK_ROWS = 1024  # learned at a time when no Gram matrix is cached
-_QUEUE_SIZE = 4  # the number of terms that `_add_queued_terms` adds
 
 
 class GaussianKernel:
@@ -56,9 +55,7 @@ class GaussianKernel:
         """Return the kernel's values from those of each view."""
         if self.factors == [1]:
             return blocks[0]
-        total = np.empty_like(blocks[0])
-        _sum_weighted_blocks(tuple(blocks), tuple(self.factors), total)
-        return total
+        return reduce(np.add, (factor * block for factor, block in zip(self.factors, blocks, strict=True)))
 
 
 class _InitialFunction(NamedTuple):
@@ -88,22 +85,19 @@ class GaussianFunction:
         self.digest = compute_digest(self.kernel.view_keys, self.kernel.factors, self.coefficients, *support_arrays)
 
     def score(self, rows: Rows) -> Array:
-        rows = _copy_distinct_rows(rows)
+        rows = rows.copy_if_borrowed()
         return np.ascontiguousarray(self._get_matrix_scores(rows).T[rows.order])
 
     def run_pa_epoch(self, rows: Rows, labels: Array, C: float) -> tuple[Array, Array]:
         n_outputs = self.coefficients.shape[1]
         scores, steps = np.zeros((2, len(rows), n_outputs))
-        queues = np.empty((n_outputs, _QUEUE_SIZE), np.intp), np.empty((n_outputs, _QUEUE_SIZE))
         block_rows = len(rows) if rows.cache else _BLOCK_ROWS
         for start in range(0, len(rows), block_rows):
             part = slice(start, start + block_rows)
-            block = _copy_distinct_rows(rows[part])
+            block = rows[part].copy_if_borrowed()
             kernel_values = self.kernel.get_gram_matrix(block), sum(self.kernel.factors)
             matrix_scores = self._get_matrix_scores(block)
-            queue_lengths = np.zeros(n_outputs, np.intp)
-            outputs = scores[part], steps[part]
-            _run_pa_epoch(*kernel_values, block.order, labels[part], matrix_scores, C, *queues, queue_lengths, *outputs)
+            _run_pa_epoch(*kernel_values, block.order, labels[part], matrix_scores, C, scores[part], steps[part])
             self._defer_rows(block, steps[part])
         return scores, steps
 
@@ -146,26 +140,6 @@ class GaussianFunction:
         return scores
 
 
-def _copy_distinct_rows(rows: Rows) -> Rows:
-    """Return rows that are safe to retain. A row whose label is delayed occurs twice, and is copied once."""
-    if rows.cache:
-        return rows
-    if len(rows) == 1:
-        return rows.copy_if_borrowed()
-    distinct_indices, order = np.unique(rows.order, return_inverse=True)
-    return Rows(rows.matrix[distinct_indices], order)
-
-
-@compile_kernel
-def _sum_weighted_blocks(blocks: tuple[Array, ...], factors: tuple[float, ...], total: Array) -> None:
-    for row in range(len(total)):
-        sums = total[row]
-        for view in range(len(blocks)):
-            values, factor = blocks[view][row], factors[view]
-            for column in range(len(sums)):
-                sums[column] = factor * values[column] + (sums[column] if view else 0.0)
-
-
 @compile_kernel
 def _add_support_block(block: Array, coefficients: Array, scores: Array) -> None:
     """Add the terms of a block of support rows to the scores of all rows."""
@@ -178,39 +152,15 @@ def _add_support_block(block: Array, coefficients: Array, scores: Array) -> None
                     output_scores[column] += coefficient * kernel_values[column]
 
 
-@compile_inline
-def _add_queued_terms(gram_matrix: Array, queue: Array, coefficients: Array, scores: Array) -> None:
-    """Add four terms in their order. Reading four rows of a Gram matrix at once uses more of the memory bandwidth."""
-    first, second = gram_matrix[queue[0]], gram_matrix[queue[1]]
-    third, fourth = gram_matrix[queue[2]], gram_matrix[queue[3]]
-    a, b, c, d = coefficients[0], coefficients[1], coefficients[2], coefficients[3]
-    for column in range(len(scores)):
-        scores[column] = (
-            scores[column] + a * first[column] + b * second[column] + c * third[column] + d * fourth[column]
-        )
-
-
 @compile_kernel
 def _run_pa_epoch(
-    gram_matrix: Array, self_kernel: float, order: Array, labels: Array, matrix_scores: Array, C: float,
-    queues: Array, queued_coefficients: Array, queue_lengths: Array, scores: Array, steps: Array,
+    gram_matrix: Array, self_kernel: float, order: Array, labels: Array, matrix_scores: Array, C: float, scores: Array,
+    steps: Array,
 ) -> None:  # fmt: skip
-    """Each output queues the rows of the terms that `matrix_scores` does not yet include."""
+    """Each step updates `matrix_scores`, the current scores of all rows of the Gram matrix."""
     for t in range(len(order)):
         row = order[t]
         for k in range(len(matrix_scores)):
-            score = matrix_scores[k, row]
-            for term in range(queue_lengths[k]):
-                score += queued_coefficients[k, term] * gram_matrix[queues[k, term], row]
-            scores[t, k] = score
-        if not compute_pa_step(scores, t, labels[t], self_kernel, C, steps):
-            continue
-        for k in range(len(matrix_scores)):
-            if steps[t, k] == 0:
-                continue
-            queues[k, queue_lengths[k]] = row
-            queued_coefficients[k, queue_lengths[k]] = steps[t, k]
-            queue_lengths[k] += 1
-            if queue_lengths[k] == _QUEUE_SIZE:
-                _add_queued_terms(gram_matrix, queues[k], queued_coefficients[k], matrix_scores[k])
-                queue_lengths[k] = 0
+            scores[t, k] = matrix_scores[k, row]
+        if compute_pa_step(scores, t, labels[t], self_kernel, C, steps):
+            _add_support_block(gram_matrix[row : row + 1], steps[t:], matrix_scores)

@@ -18,7 +18,7 @@ from otl_bench._numeric.primitives import (
     prefetch,
 )
 from otl_bench._numeric.rows import Array, RowArrays, Rows
-from otl_bench._numeric.state import WritableArraysMixin, allocate_zeros
+from otl_bench._numeric.state import WritableArraysMixin
 
 _CACHED_WEIGHTS = 2**18  # a larger array exceeds the L2 cache, and prefetching pays off
 _PREFETCH_DISTANCE = 64
@@ -28,7 +28,7 @@ type View = tuple[Array | None, float]  # a feature mask (None for all features)
 
 class LinearFunction(WritableArraysMixin):
     def __init__(self, n_features: int, n_outputs: int, views: Sequence[View]) -> None:
-        self.weights = allocate_zeros((n_features, n_outputs))
+        self.weights = np.zeros((n_features, n_outputs))
         self.gains: Array | None = None  # a weighted sum of linear kernels is a factor on each feature
         if len(views) > 1 or views[0][0] is not None or views[0][1] != 1:
             self.gains = np.zeros(n_features)

@@ -24,6 +24,10 @@ class _MultiSourceLearner(TransferLearner):
     vote: Literal["sign", "score"] = "sign"
     source_models: Sequence[object] | Mapping[Any, object] | None = None
 
+    @property
+    def encodes_tables(self) -> bool:
+        return not self.source_models  # they need the values that they were fitted on
+
     def _build_source_experts(self, sources: Sources | None) -> list[tuple[Expert, Array | None]]:
         """Return each source's frozen model and feature mask."""
         if not self.source_models:
@@ -32,8 +36,6 @@ class _MultiSourceLearner(TransferLearner):
             return [(Frozen(self.source_function(source)), source.columns) for source in per_source]
         if sources:
             raise ValueError("give either source_models or rows to fit, not both")
-        if hasattr(self, "encoder_"):
-            raise ValueError("source_models needs X in the numeric form that they were fitted on; encode X first")
         models = self._get_source_models()
         self.sources_ = list(models)
         layout = self.n_features_in_, getattr(self, "feature_names_in_", None)
@@ -68,19 +70,8 @@ class HomOTLMS(_MultiSourceLearner):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
     horizon : int, optional
         The stream length T in the default β. Without it, T is the number of labels received so far.
     vote : {"sign", "score"}, default="sign"
@@ -130,25 +121,10 @@ class HetOTLMS(_MultiSourceLearner):
 
     Parameters
     ----------
-    C : float, default=5.0
-        The upper bound on a PA step.
-    kernel : {"linear", "gaussian"}, default="linear"
-        The Gaussian kernel is exp(−‖x − z‖²/2σ²).
-    sigma : float, default=4.0
-        The bandwidth σ of the Gaussian kernel.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
-    horizon : int, optional
-        The stream length T in the default β. Without it, T is the number of labels received so far.
-    vote : {"sign", "score"}, default="sign"
-        "sign" combines the experts' signs, as the authors' code does; "score" their raw scores, as the paper does.
-    source_models : list or dict of fitted classifiers, optional
-        Source models to use instead of `fit`. One with `feature_names_in_` gets its columns by name.
+    C, kernel, sigma, columns, shuffle, random_state
+        As in `PAIO`.
+    horizon, vote, source_models
+        As in `HomOTLMS`.
     beta1, beta2 : float, optional
         The outer and the inner discount factor. The default is √T/(√T + √ln k) for k experts.
 

@@ -71,10 +71,8 @@ class KNN(OnlineClassifier):
         The number of neighbours that vote.
     window_size : int, default=1000
         The number of labelled rows in the sliding window.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    shuffle, random_state
+        As in `PAIO`.
 
     Examples
     --------

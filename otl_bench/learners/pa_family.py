@@ -1,13 +1,11 @@
 """The parameters and the building blocks of the algorithms that are based on PA."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from otl_bench._numeric.rows import Array, Rows, get_matrix_arrays
-from otl_bench._utils.hashing import compute_digest
+from otl_bench._numeric.rows import Array
 from otl_bench._utils.parameters import PositiveFloat, Seed
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import PassiveAggressive, ScoreFunction
@@ -44,16 +42,7 @@ class TransferLearner(PALearner):
     def source_function(self, source: Source) -> ScoreFunction:
         """Fit a source model: one PA epoch, averaged over the models after every step."""
         rows, labels = source.resample_rows(self.shuffle, self.random_state)
-        fit = partial(self._fit_averaged_function, rows, labels, source.columns)
-        if self.kernel == "linear" or source.model_cache is None:  # a linear fit takes less time than its key
-            return fit()
-        arrays = get_matrix_arrays(rows.copy_matrix())
-        digest = compute_digest(float(self.C), float(self.sigma), self.n_outputs_, source.columns, labels, *arrays)
-        key = type(self).create_zero_function, digest
-        return source.model_cache.get_with_cost(key, fit, sum(array.nbytes for array in arrays))
-
-    def _fit_averaged_function(self, rows: Rows, labels: Array, feature_mask: Array | None) -> ScoreFunction:
-        views = [(feature_mask, 1.0)]
+        views = [(source.columns, 1.0)]
         _, steps = self.create_zero_function(views).run_pa_epoch(rows, labels, float(self.C))
         averaged = self.create_zero_function(views)
         averaged.add_rows(rows, steps * (np.arange(len(rows), 0, -1) / len(rows))[:, None])

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from otl_bench._numeric.rows import Array, Rows, mask_source_columns
-from otl_bench._utils.cache import LRUCache
-from otl_bench._utils.hashing import create_rng, draw_permutation
+from otl_bench._utils.hashing import create_rng
 
 # A count of leading columns, a boolean mask, or indices, ranges and names, alone or in a list. None is all columns.
 type ColumnSelection = int | range | slice | str | Array | Sequence[int | range | slice | str] | None
@@ -23,7 +22,6 @@ class Source:
     labels: Array
     weights: Array  # all above 0
     columns: Array | None  # a feature mask, or None for all columns
-    model_cache: LRUCache | None = None  # shared with the other learners that get the same source matrix
 
     def resample_rows(self, shuffle: bool, seed: int | None) -> tuple[Rows, Array]:
         """Return the rows and labels of one epoch, each row sampled in proportion to its weight.
@@ -38,7 +36,7 @@ class Source:
             sample_points = (indices + offset) * (cumulative_weights[-1] / n_samples)
             indices = np.searchsorted(cumulative_weights, sample_points, side="right").clip(max=n_samples - 1)
         if shuffle:
-            indices = indices[draw_permutation(n_samples, seed, self.name)]
+            indices = indices[create_rng(seed, self.name).permutation(n_samples)]
         return self.rows[indices], self.labels[indices]
 
 
@@ -75,17 +73,14 @@ def split_sources(
     unique_names, first_indices, codes = np.unique(domain, return_index=True, return_inverse=True)
     source_names = unique_names.tolist()
     masks = resolve_source_masks(columns, source_names, rows.n_features, feature_names)
-    model_cache = rows.cache
     if any(mask is not None for mask in masks):
         rows = mask_source_columns(rows, codes, masks)
-    else:  # without the cache, because a Gram matrix of all source rows would be used once
-        rows = Rows(rows.matrix, rows.order, feature_types=rows.feature_types)
     used_indices = np.flatnonzero(weights)
     grouped_indices = used_indices[np.argsort(codes[used_indices], kind="stable")]
     indices_by_code = np.split(grouped_indices, np.searchsorted(codes[grouped_indices], range(1, len(source_names))))
 
     def create_source(name: Hashable, indices: Array, mask: Array | None) -> Source:
-        return Source(name, rows[indices], labels[indices], weights[indices], mask, model_cache)
+        return Source(name, rows[indices], labels[indices], weights[indices], mask)
 
     per_source = [
         create_source(source_names[code], indices_by_code[code], masks[code])

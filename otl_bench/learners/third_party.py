@@ -31,10 +31,8 @@ class RiverLogistic(_ThirdPartyLearner):
     ----------
     learning_rate : float, default=0.5
         AdaGrad's learning rate.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    shuffle, random_state
+        As in `PAIO`.
 
     Examples
     --------
@@ -110,10 +108,8 @@ class VowpalWabbit(_ThirdPartyLearner):
         The option `--learning_rate`.
     normalized : bool, default=True
         The option `--normalized`, which is Vowpal Wabbit's default: it adapts the steps to each feature's scale.
-    shuffle : bool, default=True
-        Whether the source rows are shuffled before training.
-    random_state : int or None, default=0
-        The seed of that shuffle, and of the resampling by `sample_weight`.
+    shuffle, random_state
+        As in `PAIO`.
 
     Examples
     --------

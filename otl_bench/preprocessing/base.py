@@ -68,9 +68,6 @@ class Step(TransformerMixin, DataclassEstimator):
         """Map a boolean mask of input features to the mask of the output features that derive from them."""
         return mask
 
-    def check_size(self, X: Matrix) -> None:
-        """Raise the ValueError that `transform(X)` would raise for a size limit. The step need not be fitted."""
-
     def _fit_matrix(self, X: Matrix, y: MatrixLike | None, samples_per_feature: Array) -> None:
         pass
 

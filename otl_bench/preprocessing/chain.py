@@ -1,141 +1,120 @@
 """Fit a sequence of preprocessing steps on the sources, tracking each source's feature mask and the feature types."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from otl_bench._numeric.rows import Array, Matrix, MatrixLike, Rows, convert_to_matrix, mask_source_columns, stack_masks
-from otl_bench.datasets.domain import is_table
-
-if TYPE_CHECKING:
-    import pandas as pd
+from otl_bench._numeric.rows import (
+    Array,
+    Features,
+    MatrixLike,
+    Rows,
+    convert_to_matrix,
+    is_table,
+    mask_source_columns,
+    select_rows,
+    stack_masks,
+)
+from otl_bench.preprocessing.base import Step
 
 type Transformer = Any  # a step of this package, or any scikit-learn transformer
 type FeatureMasks = dict[Hashable, Array | None]  # by source name; None for a source that has every column
 
 
-@dataclass(frozen=True)
-class SourceData:
-    """The stacked rows of all sources, before preprocessing."""
-
-    X: Matrix | pd.DataFrame
-    y: Array | None
-    source_indices: Array  # of each row, into `masks`
-    masks: FeatureMasks
-    sample_weight: Array
-    feature_types: Array | None = None
-    pairs: tuple[MatrixLike, MatrixLike] | None = None
-
-    def select_rows(self, indices: Array) -> Self:
-        return replace(
-            self,
-            X=select_rows(self.X, indices),
-            y=None if self.y is None else self.y[indices],
-            source_indices=self.source_indices[indices],
-            sample_weight=self.sample_weight[indices],
-        )
-
-    def mask_features(self) -> Matrix | pd.DataFrame:
-        """Return `X` without the values outside each source's columns."""
-        return _mask_sources(self.X, self.source_indices, self.masks)
-
-    def get_domain(self) -> Array:
-        """Return the name of each row's source."""
-        return np.array(list(self.masks))[self.source_indices]
-
-
 class FittedSteps(NamedTuple):
-    """Immutable once fitted, so pipelines share one instance. `masks` and `feature_types` describe the output."""
+    """Immutable once fitted, so pipelines share one instance. The other fields describe the output."""
 
     steps: list[Transformer]
     masks: FeatureMasks
     feature_types: Array | None
+    n_features: int
 
     def __deepcopy__(self, _: object) -> Self:
         return self
 
     def transform_rows(self, X: MatrixLike, *, is_source: bool = False) -> Rows:
         """`is_source` selects the side of a paired step."""
-        if isinstance(X, Rows):
-            if not self.steps:
-                return X
-            X = X.copy_matrix()
         for step in self.steps:
-            is_target_side = _has_flag(step, "requires_pairs") and not is_source
+            if getattr(X, "shape", [1])[0] == 0 and not accepts_tables(step):  # scikit-learn refuses an empty batch
+                return Rows(np.zeros((0, self.n_features)), feature_types=self.feature_types)
+            is_target_side = getattr(step, "requires_pairs", False) and not is_source
             X = step.transform_target(X) if is_target_side else step.transform(X)
-        return Rows(convert_to_matrix(X), feature_types=self.feature_types)
+        return Rows(convert_to_matrix(X, min_rows=0), feature_types=self.feature_types)
 
 
 class TransformedSources(NamedTuple):
     steps: FittedSteps
-    rows: Rows  # in the order of the SourceData; empty if that is
+    rows: Rows  # empty if no row has a weight
 
 
-def select_rows(X: Matrix | pd.DataFrame, indices: Array | slice) -> Matrix | pd.DataFrame:
-    return X.iloc[indices] if is_table(X) else X[indices]
+def accepts_tables(step: Transformer) -> bool:
+    return getattr(step, "accepts_tables", False)
 
 
-def complete_steps(steps: Sequence[Transformer], X: MatrixLike) -> list[Transformer]:
-    """Prepend a TabularEncoder if `X` is a table and the first step takes only matrices."""
-    if not is_table(X) or (steps and _has_flag(steps[0], "accepts_tables")):
+def complete_steps(steps: Sequence[Transformer]) -> list[Transformer]:
+    """Return the steps for a table, with a TabularEncoder first unless the first step takes the columns as they are.
+
+    A step from another library may select columns by name. A step that needs counts gets raw numbers.
+    """
+    if steps and (not isinstance(steps[0], Step) or steps[0].accepts_tables or steps[0].requires_pairs):
         return list(steps)
     from otl_bench.preprocessing.tabular import TabularEncoder
 
-    return [TabularEncoder(), *steps]
+    return [TabularEncoder(scale=not (steps and get_tags(steps[0]).input_tags.positive_only)), *steps]
 
 
-def fit_steps(steps: Sequence[Transformer], sources: SourceData) -> TransformedSources:
-    """Fit a clone of each step on the rows of positive weight. No step sees a column that a row's source lacks."""
-    X = sources.mask_features()
-    masks = sources.masks
-    feature_types = sources.feature_types
-    used_indices = np.flatnonzero(sources.sample_weight)
-    used_labels = None if sources.y is None else sources.y[used_indices]
-    rows_per_source = np.bincount(sources.source_indices[used_indices], minlength=len(masks))
+def fit_steps(
+    steps: Sequence[Transformer],
+    X: Features,
+    y: Array | None,
+    source_indices: Array,
+    masks: FeatureMasks,
+    is_used: Array,
+    feature_types: Array | None = None,
+    pairs: tuple[MatrixLike, MatrixLike] | None = None,
+) -> TransformedSources:
+    """Fit a clone of each step on the rows `is_used`. No step sees a column that a row's source lacks.
+
+    `source_indices` gives each row's position in `masks`. If no row is used, an encoder takes only types from `X`.
+    """
+    X = mask_sources(X, source_indices, masks)
+    rows = slice(None) if is_used.all() or not is_used.any() else np.flatnonzero(is_used)
+    rows_per_source = np.bincount(source_indices[is_used], minlength=len(masks))
     fitted_steps = [clone(step) for step in steps]
     for step in fitted_steps:
-        if _has_flag(step, "requires_pairs"):
-            if sources.pairs is None:
+        if getattr(step, "requires_pairs", False):
+            if pairs is None:
                 raise ValueError(f"{type(step).__name__} needs pairs=(source_side, target_side) in fit")
-            step.fit(*sources.pairs)
+            step.fit(*pairs)
             masks = dict.fromkeys(masks)
-        elif len(used_indices):
+        elif is_used.any() or accepts_tables(step):
             options = {}
             if has_fit_parameter(step, "coverage"):
-                options["coverage"] = _count_coverage(masks, rows_per_source, X.shape[1])
-            step.fit(X if len(used_indices) == X.shape[0] else select_rows(X, used_indices), used_labels, **options)
+                options["coverage"] = _count_coverage(masks, rows_per_source, X.shape[1] if X.ndim == 2 else 1)
+            if has_fit_parameter(step, "domain"):
+                options["domain"] = source_indices[rows]
+            step.fit(X if isinstance(rows, slice) else select_rows(X, rows), None if y is None else y[rows], **options)
+        elif getattr(step, "requires_fit", True):
+            raise NotFittedError(f"{type(step).__name__} needs sources: call fit on them first")
         else:
-            X = _fit_without_rows(step, X)
-        X = step.transform(X) if X.shape[0] else np.zeros((0, len(step.get_feature_names_out())))
+            step.fit(np.zeros((1, X.shape[1])))
+        X = step.transform(X) if is_used.any() else np.zeros((0, len(step.get_feature_names_out())))
         masks = {name: _transform_mask(step, mask) for name, mask in masks.items()}
         has_types = hasattr(step, "transform_feature_types")
         feature_types = step.transform_feature_types(feature_types) if has_types else None
-        if _has_flag(step, "accepts_tables"):  # an encoder turns a missing value into a nonzero indicator
-            X = _mask_sources(X, sources.source_indices, masks)
-    matrix = convert_to_matrix(X) if len(used_indices) else np.zeros((0, X.shape[1]))
-    return TransformedSources(FittedSteps(fitted_steps, masks, feature_types), Rows(matrix, None, None, feature_types))
+        if accepts_tables(step):  # an encoder turns a missing value into a nonzero indicator
+            X = mask_sources(X, source_indices, masks)
+    matrix = convert_to_matrix(X) if is_used.any() else np.zeros((0, X.shape[1]))
+    fitted = FittedSteps(fitted_steps, masks, feature_types, matrix.shape[1])
+    return TransformedSources(fitted, Rows(matrix, feature_types=feature_types))
 
 
-def _has_flag(step: Transformer, name: str) -> bool:
-    return getattr(step, name, False)
-
-
-def _fit_without_rows(step: Transformer, X: Matrix | pd.DataFrame) -> Matrix | pd.DataFrame:
-    """Fit a step that needs no sources, and return its input. An encoder sees the rows of weight 0."""
-    if not is_table(X):
-        X = np.zeros((1, X.shape[1]))
-    if getattr(step, "requires_fit", True) and not _has_flag(step, "accepts_tables"):
-        raise NotFittedError(f"{type(step).__name__} needs sources: call fit on them first")
-    step.fit(X)
-    return X
-
-
-def _mask_sources(X: Matrix | pd.DataFrame, source_indices: Array, masks: FeatureMasks) -> Matrix | pd.DataFrame:
+def mask_sources(X: Features, source_indices: Array, masks: FeatureMasks) -> Features:
     """Replace the values outside each source's columns: with 0 in a matrix, and with missing values in a table."""
     if all(mask is None for mask in masks.values()):
         return X

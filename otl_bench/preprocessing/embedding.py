@@ -1,7 +1,7 @@
 """The step `embed`: text columns as word features and the embeddings of a pretrained encoder."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ from otl_bench._numeric.rows import (
     validate_matrix,
 )
 from otl_bench._utils.parameters import Constraint, PositiveInt, require_integer, validate_parameters
-from otl_bench.datasets.columns import ColumnType, declare_column_types, get_column_types
 from otl_bench.errors import InputError, format_truncated_list
 from otl_bench.preprocessing.base import Step
 from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_texts
@@ -28,6 +27,8 @@ from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, resolve_revis
 from otl_bench.preprocessing.scaling import normalize_rows
 from otl_bench.preprocessing.tabular import TabularEncoder
 from otl_bench.preprocessing.tfidf import Tfidf
+from otl_bench.schema.columns import ColumnType, declare_column_types, get_declared_types
+from otl_bench.schema.frames import convert_to_frame, is_table_like
 
 type TextInput = pd.DataFrame | Sequence[str] | MatrixLike
 
@@ -90,21 +91,30 @@ class TextEmbedder(Step):
     word_pairs: bool = False
     n_word_features: PositiveInt = 2**18
 
-    def fit(self, X: TextInput, y: MatrixLike | None = None, coverage: ArrayLike | None = None) -> Self:
-        """Fit on the pooled source rows: a DataFrame, or a sequence of texts."""
+    def fit(
+        self,
+        X: TextInput,
+        y: Any = None,
+        coverage: ArrayLike | None = None,
+        domain: ArrayLike | None = None,
+    ) -> Self:
+        """Fit as TabularEncoder does, on a table or a sequence of texts."""
         frame = _convert_to_frame(X)
         validate_data(self, frame, skip_check_array=True)
         self._encoder_spec = self._resolve_encoder_spec()
         self.revision_ = self._encoder_spec.revision
         encoder = TabularEncoder(n_word_features=self.n_word_features if self.words else 1, word_pairs=self.word_pairs)
-        self.tabular_encoder_ = encoder.set_output(transform="default").fit(frame, coverage=coverage)
-        labels = _find_text_columns(frame, encoder.column_types_)
+        self.tabular_encoder_ = encoder.set_output(transform="default").fit(frame, y, coverage, domain)
+        _check_text_columns(encoder.column_types_)
+        frame = encoder.align_table(frame)
+        row_counts = pd.Series(len(frame) if coverage is None else coverage, frame.columns)
+        frame = frame if row_counts.any() else frame[:0]  # without sources, these rows have yet to arrive
         is_word = encoder.transform_feature_types(None) == WORD
         self._n_other_features = int(np.count_nonzero(~is_word))
         self._n_table_features = len(is_word) if self.words else self._n_other_features
 
         self.mean_embeddings_ = {}
-        for label in labels:
+        for label in encoder.text_columns_:
             embeddings = self._compute_embeddings(self._encoder_spec, _read_texts(frame[label]))
             text_count = np.count_nonzero(embeddings.any(axis=1))
             self.mean_embeddings_[label] = embeddings.sum(axis=0) / max(text_count, 1)
@@ -113,16 +123,15 @@ class TextEmbedder(Step):
         if self.words:
             # Tfidf needs a row. With a coverage of 0, one empty row gives every word an idf of 1.
             counts = encoder.transform(frame) if len(frame) else sp.csr_array((1, len(is_word)))
-            row_counts = np.full(frame.shape[1], len(frame)) if coverage is None else np.asarray(coverage)
-            for index, block in zip(encoder.text_indices_, self._split_word_blocks(counts), strict=True):
+            for label, block in zip(encoder.text_columns_, self._split_word_blocks(counts), strict=True):
                 tfidf = Tfidf().set_output(transform="default")
-                self.tfidf_steps_.append(tfidf.fit(block, coverage=np.full(block.shape[1], row_counts[index])))
+                self.tfidf_steps_.append(tfidf.fit(block, coverage=np.full(block.shape[1], row_counts[label])))
         return self
 
     def transform(self, X: TextInput) -> Matrix:
         """Transform each row, independently of the other rows."""
         check_is_fitted(self, "tfidf_steps_")
-        frame = _convert_to_frame(X)
+        frame = self.tabular_encoder_.align_table(_convert_to_frame(X))
         table_features = self.tabular_encoder_.transform(frame)
         blocks = [table_features[:, : self._n_other_features]]
         if self.words:
@@ -137,11 +146,12 @@ class TextEmbedder(Step):
         return np.hstack([convert_to_dense_within_limit(block, "embed") for block in blocks])
 
     def cache_embeddings(self, frames: Iterable[TextInput]) -> None:
-        """Encode every text of `frames` that the disk cache lacks, under one progress bar. No fit is needed."""
+        """Encode the texts of the typed `frames` that the disk cache lacks, under one progress bar, without a fit."""
         texts = []
         for frame in map(_convert_to_frame, frames):
-            for label in _find_text_columns(frame, get_column_types(frame)):
-                texts += _read_texts(frame[label])
+            types = get_declared_types(frame)
+            _check_text_columns(types)
+            texts += [text for name in types if types[name] == "text" for text in _read_texts(frame[name])]
         self._compute_embeddings(self._resolve_encoder_spec(), texts)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
@@ -160,7 +170,7 @@ class TextEmbedder(Step):
     def transform_feature_mask(self, mask: Array) -> Array:
         table_mask = self.tabular_encoder_.transform_feature_mask(mask)[: self._n_table_features]
         dimensions = [len(mean_embedding) for mean_embedding in self.mean_embeddings_.values()]
-        return np.concatenate([table_mask, np.repeat(mask[self.tabular_encoder_.text_indices_], dimensions)])
+        return np.concatenate([table_mask, np.repeat(self.tabular_encoder_.select_text_columns(mask), dimensions)])
 
     def _split_word_blocks(self, table_features: Matrix) -> list[Matrix]:
         """TabularEncoder puts the word counts of each text column after all other features."""
@@ -187,8 +197,8 @@ class TextEmbedder(Step):
 
 
 def _convert_to_frame(X: TextInput) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
+    if is_table_like(X):
+        return convert_to_frame(X)
     values = None if sp.issparse(X) else np.asarray(X, object)
     if values is None or values.ndim != 1 or not all(isinstance(value, str) for value in values[pd.notna(values)]):
         raise InputError(
@@ -198,12 +208,10 @@ def _convert_to_frame(X: TextInput) -> pd.DataFrame:
     return declare_column_types(pd.DataFrame({"text": values}), {"text": "text"})
 
 
-def _find_text_columns(frame: pd.DataFrame, types: Mapping[str, ColumnType]) -> list[Hashable]:
-    text_names = {str(name) for name, column_type in types.items() if column_type == "text"}
-    if not text_names:
+def _check_text_columns(types: Mapping[str, ColumnType]) -> None:
+    if "text" not in types.values():
         columns = format_truncated_list(f"{name} ({column_type})" for name, column_type in types.items())
         raise InputError(f"embed: no column has the type text; declare one with `types`. The columns are: {columns}")
-    return [label for label in frame.columns if str(label) in text_names]
 
 
 def _read_texts(column: pd.Series) -> list[str]:

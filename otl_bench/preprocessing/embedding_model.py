@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import re
-from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
@@ -25,13 +24,6 @@ _PICKLED_WEIGHTS = {"pytorch_model.bin": "model.safetensors", "adapter_model.bin
 
 def get_embedding_directory() -> Path:
     return get_data_directory() / "embeddings"
-
-
-def get_encoder_revisions(step_parameters: Mapping[str, object]) -> dict[str, str]:
-    """Map the model of an `embed` step with these parameters to its revision."""
-    model = str(step_parameters.get("model", DEFAULT_MODEL))
-    revision = step_parameters.get("revision")
-    return {model: resolve_revision(model, None if revision is None else str(revision))}
 
 
 def resolve_revision(model: str, revision: str | None = None) -> str:

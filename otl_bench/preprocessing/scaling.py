@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from otl_bench._numeric.gaussian import compute_squared_norms
 from otl_bench._numeric.rows import (
     NUMERIC,
+    UNSCALED,
     Array,
     Matrix,
     MatrixLike,
-    check_dense_size,
     convert_to_dense,
     convert_to_dense_within_limit,
 )
@@ -65,10 +65,6 @@ class RowMinMax(Step):
     config_name: ClassVar[str] = "minmax"
     requires_fit: ClassVar[bool] = False
 
-    def check_size(self, X: Matrix) -> None:
-        if sp.issparse(X) and convert_to_dense(X.min(axis=1)).any():
-            check_dense_size(X.shape[0], X.shape[1], self.config_name)
-
     def _transform_matrix(self, X: Matrix) -> Matrix:
         minima = convert_to_dense(X.min(axis=1)).ravel()
         maxima = convert_to_dense(X.max(axis=1)).ravel()
@@ -97,11 +93,7 @@ class Standardize(Step):
     config_name: ClassVar[str] = "standardize"
 
     def transform_feature_types(self, input_types: Array | None) -> Array:
-        return np.full(self.n_features_in_, NUMERIC, np.int8)
-
-    def check_size(self, X: Matrix) -> None:
-        if sp.issparse(X):
-            check_dense_size(X.shape[0], X.shape[1], self.config_name)
+        return np.where(input_types == UNSCALED, UNSCALED, np.full(self.n_features_in_, NUMERIC)).astype(np.int8)
 
     def _fit_matrix(self, X: Matrix, y: MatrixLike | None, samples_per_feature: Array) -> None:
         values = convert_to_dense_within_limit(X, self.config_name)

@@ -1,8 +1,7 @@
 """The step that turns a table of mixed types into a feature matrix."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,51 +13,50 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from otl_bench._numeric.rows import (
     INDICATOR,
-    NUMERIC,
     WORD,
     Array,
     Matrix,
     MatrixLike,
-    check_dense_size,
     convert_to_dense_within_limit,
+    stack_rows,
 )
 from otl_bench._utils.parameters import PositiveInt, validate_parameters
-from otl_bench.datasets.columns import COLUMN_TYPES, ColumnRecord, ColumnType, get_declared_types
-from otl_bench.datasets.readers.cells import CellError, Cells, TextCells, convert_to_text
-from otl_bench.datasets.readers.frames import convert_series
-from otl_bench.datasets.readers.inference import CellFormat, convert_columns, infer_column_type, is_frame_identifier
-from otl_bench.datasets.words import count_words
-from otl_bench.errors import format_unknown_name_error
+from otl_bench.errors import InputError
 from otl_bench.preprocessing.base import Step
-from otl_bench.preprocessing.tabular_columns import (
-    Buckets,
-    CategoricalEncoder,
-    ColumnEncoder,
-    DatetimeEncoder,
-    NumericEncoder,
-)
-from otl_bench.preprocessing.tabular_entries import build_dense_matrix, build_sparse_matrix
+from otl_bench.preprocessing.table_layout import TableLayout
+from otl_bench.schema.cells import MISSING_MARKERS, Cells
+from otl_bench.schema.columns import ColumnType, get_declared_types
+from otl_bench.schema.frames import convert_to_frame, is_table_like, match_columns
+from otl_bench.schema.inference import find_column, infer_schema
+from otl_bench.schema.words import count_words
 
-_MAX_UNSEEN_BUCKETS = 32
-_MAX_DENSE_FIT_VALUES = 2**23
+_BLOCK_ROWS = 2**15  # encoded at a time, which bounds the temporary arrays
+_MAX_DENSE_VALUES = 2**23  # of the rows given to `fit`, or of one block
 
 
 class TabularEncoder(Step):
     """Encode numbers, categories, dates, text and missing values as features.
 
-    A number becomes a z-score, whose growth is logarithmic beyond 4 standard deviations; a missing one becomes 0 and
-    sets an indicator. A category becomes a one-hot or hashed indicator, a date its z-score and its phase in the year,
-    week and day, and text hashed word counts. A category or a missing value that `fit` did not see sets two of a few
-    shared hash buckets, so an online learner can still learn it. Identifiers and row counters are dropped.
+    A number becomes a z-score, whose moments ignore outliers and whose growth is logarithmic beyond 4 standard
+    deviations; a missing one becomes 0 and sets an indicator. A category becomes a one-hot or hashed indicator, a date
+    its z-score and its phase in the year, week and day, and text hashed word counts. A category or a missing value
+    that `fit` did not see sets two hash buckets, so an online learner can still learn it. Identifiers and row counters
+    are dropped, with a warning. A number of which `fit` saw no value becomes asinh(x), and this package's learners
+    standardize it along the stream.
 
-    The output is sparse if there is a text column, or if the table given to `fit` is large and mostly categorical.
+    `X` is a pandas or polars DataFrame, a list of dicts, or an array. Columns are matched by name. The output is
+    sparse if there is a text column, or if it is large or wide and mostly categorical.
 
     Parameters
     ----------
     types : mapping of column name to {"numeric", "categorical", "datetime", "text"}, optional
         Overrides of the inferred types. A column named here is never dropped. In a config, use the data set's `types`.
-    max_categories : int, default=24
-        The number of one-hot categories of a column. Less frequent ones share 16 hash buckets.
+    ignore : list of column names, optional
+        Columns that are not features.
+    scale : bool, default=True
+        If false, numbers keep their raw values, and a missing one is the mean.
+    max_categories : int, optional
+        The number of one-hot categories of a column. By default, the 24 most frequent and any with 5 or more rows.
     n_word_features : int, default=65536
         The number of hash buckets for the words of each text column.
     word_pairs : bool, default=False
@@ -97,159 +95,122 @@ class TabularEncoder(Step):
     requires_fit: ClassVar[bool] = False
 
     types: Mapping[str, ColumnType] | None = None
-    max_categories: PositiveInt = 24
+    ignore: list[str] | None = None
+    scale: bool = True
+    max_categories: PositiveInt | None = None
     n_word_features: PositiveInt = 2**16
     word_pairs: bool = False
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
 
-    def fit(self, X: MatrixLike, y: MatrixLike | None = None, coverage: ArrayLike | None = None) -> Self:
-        """Fit on the pooled source rows, of which a typed DataFrame may have none.
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any = None,
+        coverage: ArrayLike | None = None,
+        domain: ArrayLike | None = None,
+    ) -> Self:
+        """Fit on the pooled source rows. `y` and each row's `domain` serve only to recognise identifiers.
 
         `coverage` holds, for each column, the number of rows whose source has it. The other rows' cells are missing.
+        Where it is 0, the cells give only the column's type, so they may be target rows that have yet to arrive.
         """
         validate_parameters(self)
-        frame = self._convert_to_frame(X, reset=True)
-        self.column_labels_: list[object] = frame.columns.tolist()
+        if is_table_like(X):
+            frame = validate_data(self, convert_to_frame(X).rename(columns=str), skip_check_array=True)
+        else:
+            frame = self._convert_array(X, reset=True)
+        self._input_names = frame.columns.tolist()
         n_covered = np.full(frame.shape[1], len(frame)) if coverage is None else np.asarray(coverage)
-        if n_covered.shape != (frame.shape[1],):
-            raise ValueError(f"TabularEncoder: coverage must have shape ({frame.shape[1]},), not {n_covered.shape}")
-        with _locate_cell_errors(frame):
-            columns, formats = self._fit_types(frame, keeps_identifiers=not isinstance(X, pd.DataFrame))
-        self.encoders_: dict[int, ColumnEncoder] = {}
-        start = 0
-        for index, (name, column_type, dropped_reason) in enumerate(self.column_records_):
-            if dropped_reason or column_type == "text":
-                continue
-            if column_type == "categorical":
-                is_covered = n_covered[index] > 1
-                encoder: ColumnEncoder = CategoricalEncoder(
-                    name, start, frame.iloc[:, index], self.max_categories, is_covered
-                )
-            else:
-                encoder_class = NumericEncoder if column_type == "numeric" else DatetimeEncoder
-                encoder = encoder_class(name, start, np.asarray(columns[name]), formats[name])
-            self.encoders_[index] = encoder
-            start += len(encoder.feature_names)
-        self.text_indices_ = [
-            index for index, record in enumerate(self.column_records_) if record[1:] == ("text", None)
-        ]
-        n_categorical = list(self.column_types_.values()).count("categorical")
-        n_buckets = min(2 * len(self.encoders_), 8) + 14 * n_categorical
-        self.unseen_buckets_ = Buckets(start, min(n_buckets, _MAX_UNSEEN_BUCKETS))
-        n_features = start + self.unseen_buckets_.size
-        n_nonzero = sum(max(encoder.feature_types.count(NUMERIC), 1) for encoder in self.encoders_.values())
-        is_large = len(frame) * n_features > _MAX_DENSE_FIT_VALUES
-        self.sparse_output_ = bool(self.text_indices_) or (is_large and 2 * n_nonzero < n_features)
+        schema, table = infer_schema(
+            [frame],
+            get_declared_types(X) | dict(self.types or {}),
+            excluded={find_column(name, frame.columns, "ignore"): "listed in `ignore`" for name in self.ignore or ()},
+            decimal=self.decimal,
+            day_first=self.day_first,
+            y=y,
+            domain=domain,
+            drops_identifiers=is_table_like(X),
+        )
+        self.column_records_ = schema.records
+        self.column_types_ = schema.types
+        if not self.column_types_:
+            raise InputError(f"TabularEncoder: no column is left of {self._input_names}; `types` keeps an identifier")
+        self.text_columns_ = [name for name, value in self.column_types_.items() if value == "text"]
+        self._layout = TableLayout(schema, table, set(frame.columns[n_covered > 0]), self.scale, self.max_categories)
+        n_features = len(self._layout.features)
+        n_zeros = sum(feature.type == INDICATOR for feature in self._layout.features) - len(
+            self._layout.category_columns
+        )
+        is_large = max(len(frame), _BLOCK_ROWS) * n_features > _MAX_DENSE_VALUES
+        self.sparse_output_ = bool(self.text_columns_) or (is_large and 2 * n_zeros > n_features)
         return self
 
     def transform(self, X: MatrixLike) -> Matrix:
         """Encode each row, independently of the other rows."""
-        check_is_fitted(self, "encoders_")
-        frame = self._convert_to_frame(X, reset=False)
-        series = [column for _, column in frame.items()]
-        entries = (
-            item
-            for index, encoder in self.encoders_.items()
-            for item in encoder.encode_column(series[index], self.unseen_buckets_)
-        )
-        shape = len(frame), self.unseen_buckets_.start + self.unseen_buckets_.size
-        with _locate_cell_errors(frame):
-            if not self.sparse_output_:
-                return build_dense_matrix(entries, shape)
-            blocks = [
-                build_sparse_matrix(list(entries), shape),
-                *(self._count_words(series[i]) for i in self.text_indices_),
-            ]
-        matrix = sp.hstack(blocks, format="csr") if self.text_indices_ else blocks[0]
+        check_is_fitted(self, "column_types_")
+        frame = self.align_table(X)
+        if not self.sparse_output_:
+            matrix = np.zeros((len(frame), len(self._layout.features)))
+            for rows, features, values in self._layout.iterate_entries(frame):
+                matrix[rows, features] += values
+            return matrix
+        parts = [frame[start : start + _BLOCK_ROWS] for start in range(0, max(len(frame), 1), _BLOCK_ROWS)]
+        blocks = [stack_rows(list(map(self._encode_sparse, parts)))]
+        blocks += [self._count_words(frame[name]) for name in self.text_columns_]
+        matrix = sp.hstack(blocks, format="csr") if self.text_columns_ else blocks[0]
         if _get_output_config("transform", self)["dense"] != "default":
             return convert_to_dense_within_limit(matrix, "TabularEncoder's DataFrame output")
         return matrix
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return names such as `age`, `age_missing`, `job_clerk`, `job_hash3`, `unseen_hash0` and `notes_word17`."""
-        check_is_fitted(self, "encoders_")
-        input_names = super().get_feature_names_out(input_features)
-        names = [
-            input_names[index] + name.removeprefix(encoder.name)
-            for index, encoder in self.encoders_.items()
-            for name in encoder.feature_names
+        check_is_fitted(self, "column_types_")
+        prefixes = dict(zip(self._input_names, super().get_feature_names_out(input_features), strict=True))
+        names = [f"{prefixes.get(column, 'unseen')}{suffix}" for column, suffix, _ in self._layout.features]
+        words = [
+            f"{prefixes[name]}_word{index}" for name in self.text_columns_ for index in range(self.n_word_features)
         ]
-        names += [f"unseen_hash{bucket}" for bucket in range(self.unseen_buckets_.size)]
-        names += [
-            f"{input_names[i]}_word{bucket}" for i in self.text_indices_ for bucket in range(self.n_word_features)
-        ]
-        return np.array(names, object)
+        return np.array(names + words, object)
 
     def transform_feature_types(self, input_types: Array | None = None) -> Array:
-        types = [feature_type for encoder in self.encoders_.values() for feature_type in encoder.feature_types]
-        n_words = len(self.text_indices_) * self.n_word_features
-        return np.repeat(
-            np.array([*types, INDICATOR, WORD], np.int8), [1] * len(types) + [self.unseen_buckets_.size, n_words]
-        )
+        word_types = np.full(len(self.text_columns_) * self.n_word_features, WORD, np.int8)
+        return np.concatenate([np.array([feature.type for feature in self._layout.features], np.int8), word_types])
 
     def transform_feature_mask(self, mask: Array) -> Array:
         """The shared hash buckets derive from every column."""
-        sizes = [len(encoder.feature_names) for encoder in self.encoders_.values()]
-        encoded = np.asarray(mask, bool)[list(self.encoders_)]
-        words = np.repeat(np.asarray(mask, bool)[self.text_indices_], self.n_word_features)
-        return np.concatenate([np.repeat(encoded, sizes), np.full(self.unseen_buckets_.size, encoded.all()), words])
+        is_selected: dict[str | None, bool] = dict(zip(self._input_names, mask, strict=True))
+        is_selected[None] = all(is_selected[column] for column, _, _ in self._layout.features if column is not None)
+        words = np.repeat(self.select_text_columns(mask), self.n_word_features)
+        return np.concatenate([[is_selected[column] for column, _, _ in self._layout.features], words]).astype(bool)
 
-    def check_size(self, X: Matrix) -> None:
-        if sp.issparse(X):
-            check_dense_size(X.shape[0], X.shape[1], "tabular")
+    def select_text_columns(self, mask: Array) -> Array:
+        """Reduce a mask of the input columns to one of `text_columns_`."""
+        return np.asarray(mask)[[self._input_names.index(name) for name in self.text_columns_]]
 
-    def _convert_to_frame(self, X: MatrixLike, reset: bool) -> pd.DataFrame:
-        """After `fit`, a DataFrame's columns may come in any order."""
-        if not isinstance(X, pd.DataFrame):
-            array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, estimator=self)
-            validate_data(self, array, reset=reset, skip_check_array=True)
-            return pd.DataFrame(convert_to_dense_within_limit(array, "tabular"), copy=False).add_prefix("x")
-        labels = X.columns.tolist()
-        if not reset and labels == self.column_labels_:
-            return X
-        if not reset and set(labels) == set(self.column_labels_):
-            return X[self.column_labels_]
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+    def align_table(self, X: MatrixLike) -> pd.DataFrame:
+        """Return `X` as a DataFrame whose columns have the names that they had in `fit`."""
+        if is_table_like(X) or (isinstance(X, list) and not X):
+            return match_columns(X, self._input_names, self.column_types_)
+        return self._convert_array(X, reset=False).set_axis(self._input_names, axis="columns")
 
-    def _fit_types(
-        self, frame: pd.DataFrame, keeps_identifiers: bool
-    ) -> tuple[dict[str, Cells], dict[str, CellFormat]]:
-        """Set the columns' types and records. Return the numeric and datetime columns' values and formats."""
-        names = list(map(str, frame.columns))
-        if len(set(names)) < len(names):
-            raise ValueError(f"TabularEncoder: the columns must have distinct names, not {names}")
-        for name, column_type in (self.types or {}).items():
-            for kind, value, valid in (("column", str(name), names), ("type", column_type, COLUMN_TYPES)):
-                if value not in valid:
-                    raise ValueError(f"TabularEncoder: types has an {format_unknown_name_error(kind, value, valid)}")
-        declared = {str(name): value for name, value in {**get_declared_types(frame), **(self.types or {})}.items()}
-        columns = {
-            name: convert_series(series)
-            for name, (_, series) in zip(names, frame.items(), strict=True)
-            if declared.get(name) not in ("categorical", "text")
-        }
-        types = {name: declared.get(name) or _infer_type(columns[name]) for name in names}
-        columns, formats = convert_columns(columns, types, CellFormat(self.decimal, self.day_first), declared=declared)
-        self.column_records_ = []
-        for name, column_type in types.items():
-            is_checked = name not in declared and not keeps_identifiers
-            is_dropped = is_checked and is_frame_identifier(name, column_type, columns[name])
-            self.column_records_.append(
-                ColumnRecord(name, column_type, "identifier or row counter" if is_dropped else None)
-            )
-        self.column_types_ = {record.name: record.type for record in self.column_records_ if not record.dropped_reason}
-        if not self.column_types_:
-            raise ValueError(f"TabularEncoder: no column is left of {names}; `types` keeps an identifier")
-        return columns, formats
+    def _convert_array(self, X: MatrixLike, reset: bool) -> pd.DataFrame:
+        array = check_array(
+            X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=int(reset), estimator=self
+        )
+        validate_data(self, array, reset=reset, skip_check_array=True)
+        return pd.DataFrame(convert_to_dense_within_limit(array, "tabular"), copy=False).add_prefix("x")
 
-    def _count_words(self, series: pd.Series) -> Matrix:
-        cells = convert_to_text(convert_series(series), str(series.name))
-        texts = [
-            "" if is_missing else text
-            for text, is_missing in zip(cells.values.to_pylist(), cells.is_missing, strict=True)
-        ]
-        return sp.csr_array(count_words(texts, self.n_word_features, self.word_pairs))[cells.codes]
+    def _encode_sparse(self, frame: pd.DataFrame) -> Matrix:
+        entries = [np.broadcast_arrays(*item) for item in self._layout.iterate_entries(frame)]
+        rows, features, values = (np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True))
+        coordinates = rows[values != 0].astype(np.int32), features[values != 0].astype(np.int32)
+        return sp.csr_array((values[values != 0], coordinates), (len(frame), len(self._layout.features)))
+
+    def _count_words(self, column: pd.Series) -> Matrix:
+        cells = Cells(column)
+        texts = ["" if text.lower() in MISSING_MARKERS else text for text in cells.texts]
+        return count_words(texts, self.n_word_features, self.word_pairs)[cells.codes]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -257,19 +218,3 @@ class TabularEncoder(Step):
         tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
-
-
-def _infer_type(cells: Cells) -> ColumnType:
-    """A string column without values must accept whatever the target holds."""
-    if isinstance(cells, TextCells) and not cells.is_present.any():
-        return "categorical"
-    return infer_column_type([cells])
-
-
-@contextmanager
-def _locate_cell_errors(frame: pd.DataFrame) -> Iterator[None]:
-    try:
-        yield
-    except CellError as error:
-        position = f"row {frame.index[error.row]}, " if len(frame) else ""
-        raise ValueError(f"TabularEncoder: {position}column {error.column!r}: {error}") from None

@@ -2,20 +2,18 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from otl_bench._numeric.rows import Array
-from otl_bench.datasets.readers.content import decompress_content
-from otl_bench.datasets.readers.formats import get_format, parse_table
-from otl_bench.datasets.readers.loaded import CategoricalColumn, normalize_name
-from otl_bench.datasets.readers.options import TABLE_FORMATS, ArgumentError, FilePath, ReadOptions
-from otl_bench.datasets.readers.raw_table import RawTable
-from otl_bench.datasets.readers.table import convert_tables
-from otl_bench.errors import InputError, format_unknown_name_error
+from otl_bench.errors import ArgumentError, InputError
+from otl_bench.io.options import FilePath, ReadOptions
+from otl_bench.io.tables import read_table
+from otl_bench.schema.cells import Cells, create_cell_error
+from otl_bench.schema.inference import find_column, infer_schema
 
 
 def read_ratings(
@@ -35,67 +33,33 @@ def read_ratings(
     `user`, `item` and `rating` name the columns; others are ignored. A row with a missing rating is skipped, and 0 is
     a rating. The other parameters are those of `load_files`.
     """
-    options = ReadOptions(
-        format=format, sheet=sheet, encoding=encoding, column_names=column_names, decimal=decimal, label=user
-    )
-    table = _read_raw_table(Path(path), options)
-    user, item, rating = _find_columns(table, {"user": user, "item": item, "rating": rating})
-    ignored_names = [name for name in table.names if name not in (user, item, rating)]
-    # The table reader keeps the label's and the domain's cells as text, which identifiers need.
-    options = replace(options, domain=item, ignore=ignored_names, types={rating: "numeric"})
-    (loaded,), _ = convert_tables([table], [True], options)
-    assert loaded.labels and loaded.domains
-    values = np.ravel(loaded.X.toarray() if isinstance(loaded.X, sp.csr_array) else loaded.X)
-    rows = np.flatnonzero(~np.isnan(values))
-    if not len(rows):
-        raise InputError(f"{table.path}: the column {rating!r} has no rating")
-    users = _encode_identifiers(table, user, loaded.labels, rows)
-    items = _encode_identifiers(table, item, loaded.domains, rows)
-    _check_distinct_pairs(table, users * (items.max() + 1) + items, rows)
-    return sp.csr_array((values[rows], (users, items)))
-
-
-def _read_raw_table(path: Path, options: ReadOptions) -> RawTable:
     try:
-        content = decompress_content(path, path.read_bytes())
+        table = read_table(Path(path), ReadOptions(format, encoding, sheet, column_names, label=user))
     except OSError as error:
         raise ArgumentError(("path",), f"{path}: {error.strerror}") from None
-    file_format = get_format(content, options, "csv")
-    if file_format not in TABLE_FORMATS:
-        raise ArgumentError(("path",), f"{path}: ratings must be in one of {', '.join(TABLE_FORMATS)}")
-    return parse_table(content, file_format, options)
-
-
-def _find_columns(table: RawTable, requested_names: dict[str, str]) -> list[str]:
-    """Return each requested column's name as the file spells it."""
-    spellings = {normalize_name(name): name for name in table.names}
     names: list[str] = []
-    for key, requested_name in requested_names.items():
-        name = spellings.get(normalize_name(requested_name))
-        if name is None:
-            message = format_unknown_name_error("column", requested_name, table.names)
-            raise ArgumentError((key,), f"{table.path}: {message}")
-        if name in names:
-            raise ArgumentError((key,), f"the column {name!r} is given for two of `user`, `item` and `rating`")
-        names.append(name)
-    return names
+    for key, requested_name in {"user": user, "item": item, "rating": rating}.items():
+        names.append(find_column(requested_name, table.columns, key, owner=path))
+        if names[-1] in names[:-1]:
+            raise ArgumentError((key,), f"the column {names[-1]!r} is given for two of `user`, `item` and `rating`")
+    values = infer_schema([table[names[2:]]], {rating: "numeric"}, decimal=decimal)[1].to_numpy().ravel()
+    table = table[~np.isnan(values)]
+    if table.empty:
+        raise InputError(f"{path}: the column {names[2]!r} has no rating")
+    users, items = (_encode_identifiers(table[name]) for name in names[:2])
+    pairs = pd.Index(users * (items.max() + 1) + items)
+    if pairs.has_duplicates:
+        repeat, first = table.index[pairs == pairs[pairs.duplicated()][0]][[1, 0]]
+        cause = f"the same user and item as in {table.index.name.rpartition(' ')[2]} {first}"
+        raise InputError(f"{table.index.name} {repeat}: {cause}; keep one rating for each pair")
+    return sp.csr_array((values[~np.isnan(values)], (users, items)))
 
 
-def _encode_identifiers(table: RawTable, name: str, column: CategoricalColumn, rows: Array) -> Array:
+def _encode_identifiers(column: pd.Series) -> Array:
     """Number the identifiers in sorted order, so that the order of the file's rows does not matter."""
-    categories = [unicodedata.normalize("NFKC", text) for text in column.categories]  # case may be significant
-    identifiers, ranks = np.unique(np.array(categories, object), return_inverse=True)
-    codes = ranks[column.codes[rows]]
-    is_empty = (identifiers == "")[codes]
-    if is_empty.any():
-        raise InputError(f"{table.locate_cell(int(rows[is_empty.argmax()]), name)}: the value is missing")
-    return np.unique(codes, return_inverse=True)[1]
-
-
-def _check_distinct_pairs(table: RawTable, pair_codes: Array, rows: Array) -> None:
-    _, first_indices, inverse = np.unique(pair_codes, return_index=True, return_inverse=True)
-    first_rows = rows[first_indices[inverse]]
-    repeated = np.flatnonzero(first_rows != rows)
-    if len(repeated):
-        repeat, first = (table.locate_row(int(indices[repeated[0]])) for indices in (rows, first_rows))
-        raise InputError(f"{table.path}, {repeat}: the same user and item as in {first}; keep one rating for each pair")
+    cells = Cells(column)
+    texts = [unicodedata.normalize("NFKC", text) for text in cells.texts]  # case may be significant
+    codes = np.unique(np.array(texts, object), return_inverse=True)[1][cells.codes]
+    if not codes.all():  # the empty text sorts first
+        raise create_cell_error(column, int(codes.argmin()), "the value is missing")
+    return codes - 1

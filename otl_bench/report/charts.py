@@ -45,9 +45,14 @@ def _drop_empty_lines(lines: dict[str, Line]) -> dict[str, Line]:
 
 
 def _average_lines(lines: Sequence[Line], rescale_x: bool = True) -> Line:
-    """Average the tasks' lines point by point. With `rescale_x`, x becomes a percentage of each stream."""
-    x = np.mean([100 * line.x / line.x[-1] for line in lines], axis=0) if rescale_x else lines[0].x
-    return Line.from_samples(x, np.array([line.mean for line in lines]))
+    """Average the tasks' lines. With `rescale_x`, x becomes a percentage of each stream."""
+    if not rescale_x:
+        return Line.from_samples(lines[0].x, np.array([line.mean for line in lines]))
+    percentages = [100 * line.x / line.x[-1] for line in lines]
+    x = max(percentages, key=len)  # a short stream has fewer points
+    return Line.from_samples(
+        x, np.array([np.interp(x, xp, line.mean) for xp, line in zip(percentages, lines, strict=True)])
+    )
 
 
 def _average_panels(panels: Panels, labels: Sequence[str], rescale_x: bool = True) -> Panels:

@@ -10,8 +10,8 @@ from otl_bench.errors import InputError, format_truncated_list
 from otl_bench.evaluation.metrics import METRICS
 from otl_bench.report import notes
 from otl_bench.report.cells import get_trivial_rates, summarize_values
-from otl_bench.report.contents import PAGE_FILE, Contents, read_contents
-from otl_bench.report.document import Document, Section, finish_report, start_report
+from otl_bench.report.contents import Contents
+from otl_bench.report.document import Document, Section, write_document
 from otl_bench.report.formats import format_terminal_tables
 from otl_bench.report.rank_tests import build_rank_tests
 from otl_bench.report.result_tables import build_trivial_rate_table
@@ -44,7 +44,8 @@ def write_comparison(directories: Sequence[Path], output_directory: Path, metric
     `metric` defaults to the first one of the first experiment that is not a duration.
     """
     paths = find_experiments(directories)
-    _check_output_directory(output_directory)
+    if (output_directory / DATABASE).exists() or (output_directory / RUNS_FILE).exists():
+        raise InputError(f"--out {output_directory}: the comparison would replace a report; name a new directory")
     experiments = {}
     name_counts = Counter(path.resolve().name for path in paths)
     for path in paths:
@@ -54,16 +55,8 @@ def write_comparison(directories: Sequence[Path], output_directory: Path, metric
     assert metric
     document = _build_document(experiments, metric)
     with acquire_lock(output_directory / ".index.lock"):
-        finish_report(start_report(document, output_directory))
+        write_document(document, output_directory)
     return document.contents.terminal_text
-
-
-def _check_output_directory(directory: Path) -> None:
-    is_experiment = (directory / DATABASE).exists() or (directory / RUNS_FILE).exists()
-    if is_experiment or ((directory / PAGE_FILE).exists() and not read_contents(directory)):
-        raise InputError(
-            f"--out {directory}: the comparison would replace the page that is there; name a new directory"
-        )
 
 
 def _build_document(experiments: dict[str, ExperimentResults], metric: str) -> Document:

@@ -9,12 +9,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import ScaledTranslation
-from PIL import Image
 
 from otl_bench.report.figures import Chart, Line, LineChart, RankDiagram
 
@@ -56,17 +53,11 @@ def render_chart(chart: Chart) -> dict[str, bytes]:
 
 
 def save_figure(figure: Figure) -> dict[str, bytes]:
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    png = io.BytesIO()
-    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    indexed = pixels.quantize(256, Image.Quantize.FASTOCTREE)  # a third of the bytes
-    # Quantisation averages the background with the colours near it, which would leave it grey.
-    palette = np.array(indexed.getpalette(), np.uint8).reshape(-1, 3)
-    palette[np.argmax(indexed.histogram())] = 255
-    indexed.putpalette(palette.tobytes())
-    indexed.save(png, "png", compress_level=3)
-    pdf = io.BytesIO()
+    png, pdf = io.BytesIO(), io.BytesIO()
+    if engine := figure.get_layout_engine():  # once for both formats
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"pdf": pdf.getvalue(), "png": png.getvalue()}
 
@@ -80,47 +71,32 @@ def draw_line_chart(chart: LineChart) -> Figure:
     legend_texts = [textwrap.fill(label, _LABEL_CHARACTERS) for label in labels]
     entry_width = _CHARACTER_INCHES * min(max(map(len, labels)), _LABEL_CHARACTERS) + 0.7
     legend_columns = max(min(int(width / entry_width), len(labels)), 1)
-    legend_lines = math.ceil(len(labels) / legend_columns) + sum(text.count("\n") for text in legend_texts)
-    legend_height = _TEXT_LINE_INCHES * legend_lines + 0.15
     titles = [textwrap.fill(title, _TITLE_CHARACTERS) for title in chart.panels]
-    title_height = _TEXT_LINE_INCHES * max(title.count("\n") for title in titles)
-    top = title_height + (0.5 if chart.warning else 0.3)
-    height = max(_PANEL_HEIGHT_INCHES * n_rows, 3.2) + title_height * (n_rows - 1) + legend_height + top
-    figure = Figure((width, height), dpi=_DPI)
-    # Fixed margins: an automatic layout would draw everything twice more.
-    grid = figure.add_gridspec(
-        n_rows,
-        n_columns,
-        left=0.75 / width,
-        right=1 - 0.2 / width,
-        top=1 - top / height,
-        bottom=(legend_height + 0.48) / height,
-        wspace=0.18,
-        hspace=0.34 + title_height / 1.8,
+    n_text_lines = (
+        sum(text.count("\n") + 1 for text in legend_texts) / legend_columns
+        + n_rows * max(map(len, titles)) / _TITLE_CHARACTERS
     )
+    height = max(_PANEL_HEIGHT_INCHES * n_rows, 3.2) + _TEXT_LINE_INCHES * n_text_lines
+    figure = Figure((width, height), dpi=_DPI, layout="constrained")
     handles: dict[str, Line2D] = {}
     for index, lines in enumerate(chart.panels.values()):
-        axes = figure.add_subplot(grid[index], title=titles[index])
+        axes = figure.add_subplot(n_rows, n_columns, index + 1, title=titles[index])
         is_lowest = index + n_columns >= len(titles)
-        _label_axes(axes, chart.x_label if is_lowest else "", "" if index % n_columns else chart.y_label)
+        axes.set(xlabel=chart.x_label if is_lowest else "", ylabel="" if index % n_columns else chart.y_label)
         for label, line in lines.items():
             handles[label] = _draw_line(axes, chart, line, style_order.index(label))
         _format_axes(axes, chart, list(lines.values()))
     legend = figure.legend(
-        [handles[label] for label in labels], legend_texts, loc="lower center", ncols=legend_columns, handlelength=3
+        [handles[label] for label in labels],
+        legend_texts,
+        loc="outside lower center",
+        ncols=legend_columns,
+        handlelength=3,
     )
     for text in [*legend.get_texts(), *(axes.title for axes in figure.axes)]:
         text.set_linespacing(_LINE_SPACING)
-    figure.text(0.01, 0.99, chart.warning, va="top", weight="bold")
+    figure.suptitle(chart.warning, x=0.01, ha="left", size="medium", weight="bold")
     return figure
-
-
-def _label_axes(axes: Axes, x_label: str, y_label: str) -> None:
-    """Set the labels at fixed offsets: automatic ones would measure every tick label once more in each format."""
-    axes.set(xlabel=x_label, ylabel=y_label)
-    inches = axes.figure.dpi_scale_trans
-    axes.xaxis.set_label_coords(0.5, 0, axes.transAxes + ScaledTranslation(0, -0.28, inches))
-    axes.yaxis.set_label_coords(0, 0.5, axes.transAxes + ScaledTranslation(-0.5, 0, inches))
 
 
 def _draw_line(axes: Axes, chart: LineChart, line: Line, style_index: int) -> Line2D:
@@ -150,42 +126,25 @@ def _format_axes(axes: Axes, chart: LineChart, lines: list[Line]) -> None:
 
 
 def draw_rank_diagram(diagram: RankDiagram) -> Figure:
-    """Draw a rank axis with the better half of the algorithms on its left. Coordinates are inches from the top left."""
+    """Draw a rank axis with the better half of the algorithms on its left. y counts lines of text below that axis."""
     ranks = list(diagram.average_ranks.values())
     texts = [f"{label} ({rank:.2f})" for label, rank in diagram.average_ranks.items()]
     left_count = math.ceil(len(ranks) / 2)
-    axis_start = _CHARACTER_INCHES * max(map(len, texts[:left_count])) + 0.5
-    axis_end = axis_start + 4.0
-    width = axis_end + _CHARACTER_INCHES * max(map(len, texts[left_count:])) + 0.5
-    axis_y = 0.55 + _TEXT_LINE_INCHES * len(diagram.warning.splitlines())
-    first_label_y = axis_y + 0.1 * len(diagram.cliques) + 0.25
-    height = first_label_y + 0.2 * left_count
-    figure = Figure((width, height), dpi=_DPI)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
-    axes.set_axis_off()
-
-    def get_x(rank: float) -> float:
-        return axis_start + (axis_end - axis_start) * (rank - 1) / (len(ranks) - 1)
-
-    axes.plot([axis_start, axis_end], [axis_y, axis_y], color="black", linewidth=1)
-    axes.text((axis_start + axis_end) / 2, axis_y - 0.32, "Average rank", ha="center")
-    for tick in range(1, len(ranks) + 1, math.ceil(len(ranks) / 20)):
-        axes.plot([get_x(tick)] * 2, [axis_y, axis_y - 0.06], color="black", linewidth=1)
-        axes.text(get_x(tick), axis_y - 0.11, str(tick), ha="center")
+    first_y = len(diagram.cliques) / 2 + 1.2
+    height = _TEXT_LINE_INCHES * (first_y + left_count + len(diagram.warning.splitlines())) + 0.6
+    figure = Figure((4.5 + 2 * _CHARACTER_INCHES * max(map(len, texts)), height), dpi=_DPI, layout="constrained")
+    axes = figure.add_subplot(xlim=(1, len(ranks)), ylim=(first_y + left_count - 0.5, 0), yticks=[])
+    axes.set(title="Average rank", xticks=range(1, len(ranks) + 1, math.ceil(len(ranks) / 20)))
+    axes.xaxis.tick_top()
+    axes.set_frame_on(False)
+    axes.axhline(0, color="black", linewidth=1, clip_on=False)
     for position, (rank, text) in enumerate(zip(ranks, texts, strict=True)):
-        is_left = position < left_count
-        y = first_label_y + 0.2 * (position if is_left else len(ranks) - 1 - position)
-        end_x = axis_start - 0.15 if is_left else axis_end + 0.15
-        axes.plot([get_x(rank), get_x(rank), end_x], [axis_y, y, y], color="0.35", linewidth=0.8)
-        axes.text(end_x + (-0.05 if is_left else 0.05), y, text, ha="right" if is_left else "left", va="center")
-    for index, (first, last) in enumerate(diagram.cliques):
-        y = axis_y + 0.1 * (index + 1.3)
-        axes.plot(
-            [get_x(ranks[first]) - 0.03, get_x(ranks[last]) + 0.03],
-            [y, y],
-            color=COLORS[0],
-            linewidth=3,
-            solid_capstyle="butt",
+        x, alignment, line = (
+            (1, "right", position) if position < left_count else (len(ranks), "left", len(ranks) - 1 - position)
         )
-    axes.text(0.08, 0.08, diagram.warning, va="top", weight="bold", linespacing=_LINE_SPACING)
+        axes.plot([rank, rank, x], [0, first_y + line, first_y + line], color="0.35", linewidth=0.8, clip_on=False)
+        axes.text(x, first_y + line, f"  {text}  ", ha=alignment, va="center")
+    for index, (first, last) in enumerate(diagram.cliques):
+        axes.plot([ranks[first], ranks[last]], [index / 2 + 0.6] * 2, color=COLORS[0], linewidth=3, clip_on=False)
+    figure.supxlabel(diagram.warning, x=0.01, ha="left", size="medium", weight="bold", linespacing=_LINE_SPACING)
     return figure

@@ -5,8 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from otl_bench._utils.hashing import compute_digest
-
 MAX_PANELS = 16
 MAX_LINES_WITH_BANDS = 6  # more bands in one panel would hide the lines
 
@@ -40,11 +38,6 @@ class LineChart:
     # For error rates: the y range stops at 0, and ignores this fraction of each line's start.
     burn_in_fraction: float | None = None
 
-    def compute_digest(self) -> str:
-        lines = [(title, label, line) for title, lines in self.panels.items() for label, line in lines.items()]
-        parts = [part for title, label, line in lines for part in (title, label, *line)]
-        return compute_digest(vars(self) | {"panels": None}, *parts)
-
 
 @dataclass
 class RankDiagram:
@@ -55,9 +48,6 @@ class RankDiagram:
     average_ranks: dict[str, float]  # from the best
     cliques: list[tuple[int, int]]  # the first and last position of each group that a bar joins
     warning: str = ""  # may have several lines
-
-    def compute_digest(self) -> str:
-        return compute_digest(vars(self), list(self.average_ranks))
 
 
 type Chart = LineChart | RankDiagram

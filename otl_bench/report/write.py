@@ -3,6 +3,7 @@
 A report whose runs, manifest and code are unchanged is left as it is, without importing any plotting library.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,22 +11,11 @@ from otl_bench._utils.files import acquire_lock, write_bytes
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.errors import InputError
 from otl_bench.report.contents import PAGE_FILE, compute_code_digest, read_contents
-from otl_bench.report.document import PendingReport, finish_report, preload_plotting, start_report
+from otl_bench.report.document import MapFunction, write_document
 from otl_bench.results.experiment import find_experiments, get_finished_manifests, replace_metrics
 from otl_bench.results.export import RUNS_FILE
 from otl_bench.results.records import Manifest
 from otl_bench.results.store import DATABASE, Store, open_store
-
-__all__ = [
-    "PendingReport",
-    "choose_subdirectory",
-    "finish_report",
-    "preload_plotting",
-    "rewrite_reports",
-    "write_index",
-    "write_report",
-    "write_tables",
-]
 
 _INDEX_TITLE = "otl-bench results"
 
@@ -37,35 +27,34 @@ def choose_subdirectory(manifest: Manifest, directory: Path) -> str:
     return "partial" if manifest.partial and has_full_report else ""
 
 
-def write_tables(store: Store, manifest: Manifest, directory: Path) -> PendingReport:
-    """Write a report's tables and CSV files. `finish_report` then adds the figures and the page."""
+def write_report(store: Store, manifest: Manifest, directory: Path, map_charts: MapFunction = map) -> str:
+    """Write a report, and return its text for the terminal."""
     input_digest = compute_digest(store.compute_content_digest(manifest), compute_code_digest())
     contents = read_contents(directory)
     if contents and contents.input_digest == input_digest and contents.has_intact_files(directory, contents.files):
-        return PendingReport(directory, contents.terminal_text)
+        return contents.terminal_text
     from otl_bench.report.experiment import build_document
 
-    return start_report(build_document(manifest, store), directory, input_digest)
-
-
-def write_report(store: Store, manifest: Manifest, directory: Path) -> str:
-    """Write a whole report, and return its text for the terminal."""
-    pending = write_tables(store, manifest, directory)
-    finish_report(pending)
-    return pending.terminal_text
+    document = build_document(manifest, store)
+    document.contents.input_digest = input_digest
+    write_document(document, directory, map_charts)
+    return document.contents.terminal_text
 
 
 def write_index(directory: Path) -> None:
-    """List the reports directly inside `directory` in its index page."""
+    """List the reports directly inside `directory` in its index page, unless that is a user's own."""
     from otl_bench.report.pages import render_index_page
 
     with acquire_lock(directory / ".index.lock"):
+        if (directory / PAGE_FILE).exists() and not _has_index(directory):
+            logging.getLogger("otl_bench").warning("%s is not otl-bench's index, and is kept", directory / PAGE_FILE)
+            return
         reports = {path.name: contents for path in sorted(directory.iterdir()) if (contents := read_contents(path))}
         write_bytes(directory / PAGE_FILE, render_index_page(_INDEX_TITLE, reports).encode())
 
 
 def rewrite_reports(directory: Path, metrics: Sequence[str] = ()) -> Iterator[tuple[str, Path]]:
-    """Write the reports of the experiments in `directory` from their stores, and yield each one's text and page.
+    """Write the reports of the experiments in `directory` from their stores, and yield each one's text and directory.
 
     `metrics` replace those of the configs. Raises InputError after the other reports if one cannot be written.
     """
@@ -75,7 +64,7 @@ def rewrite_reports(directory: Path, metrics: Sequence[str] = ()) -> Iterator[tu
             with open_store(experiment) as store:
                 for subdirectory, manifest in get_finished_manifests(store).items():
                     text = write_report(store, replace_metrics(manifest, metrics), experiment / subdirectory)
-                    yield text, experiment / subdirectory / PAGE_FILE
+                    yield text, experiment / subdirectory
         except InputError as error:
             error_messages.append(str(error))
     if not (directory / DATABASE).exists():

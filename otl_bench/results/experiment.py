@@ -180,7 +180,7 @@ def replace_metrics(manifest: Manifest, metrics: Sequence[str] | None) -> Manife
 
 def load_experiment(directory: Path, metrics: Sequence[str] | None = None) -> ExperimentResults:
     """Load the runs of the main report of the experiment in `directory`, without those of its sweep."""
-    with open_store(directory) as store:
+    with open_store(directory, read_only=True) as store:
         manifest = next(iter(get_finished_manifests(store).values()))
         groups = [group for group in manifest.groups if group.sweep_index is None]
         manifest = manifest.model_copy(update={"groups": groups, "sweep": None})

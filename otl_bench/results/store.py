@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from otl_bench._utils.files import acquire_lock
@@ -119,28 +119,32 @@ class Store:
 
 
 @contextmanager
-def open_store(directory: Path, replace_corrupt: bool = False) -> Iterator[Store]:
+def open_store(directory: Path, replace_corrupt: bool = False, read_only: bool = False) -> Iterator[Store]:
     """Open or create the store of the experiment in `directory`, and migrate it to the current format.
 
-    With `replace_corrupt`, a file that SQLite cannot read is renamed, and an empty store replaces it.
+    With `replace_corrupt`, a file that SQLite cannot read is renamed, and an empty store replaces it. With `read_only`,
+    nothing is written, not even a lock, and an old format is migrated in memory.
     """
     path = directory / DATABASE
-    with acquire_lock(path.with_name("lock")):
+    with nullcontext() if read_only else acquire_lock(path.with_name("lock")), ExitStack() as stack:
         try:
             if replace_corrupt and path.exists() and not _repair_database(path):
                 backup = path.rename(path.with_name(f"damaged-{time.time_ns()}.sqlite"))
                 logger.warning("%s is corrupt. It is kept as %s, and its runs are computed again", path, backup.name)
-            with closing(sqlite3.connect(path)) as connection:
-                connection.text_factory = bytes  # corrupt text must reach the checksum, not fail to decode
-                version = connection.execute("PRAGMA user_version").fetchone()[0]
-                if version > FORMAT:
-                    raise InputError(f"{path}: format {version} is from a newer otl-bench; this one reads {FORMAT}")
-                if version < FORMAT:
-                    upgrade_schema(connection, version)
-                try:
-                    yield Store(connection, path)
-                finally:
-                    connection.commit()  # Ctrl-C keeps what has finished
+            connection = stack.enter_context(closing(sqlite3.connect(path)))
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise InputError(f"{path}: format {version} is from a newer otl-bench; this one reads {FORMAT}")
+            if version < FORMAT and read_only:
+                stored, connection = connection, stack.enter_context(closing(sqlite3.connect(":memory:")))
+                stored.backup(connection)
+            connection.text_factory = bytes  # corrupt text must reach the checksum, not fail to decode
+            if version < FORMAT:
+                upgrade_schema(connection, version)
+            try:
+                yield Store(connection, path)
+            finally:
+                connection.commit()  # Ctrl-C keeps what has finished
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}. Runs that were stored before are kept") from None
 

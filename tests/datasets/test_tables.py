@@ -8,9 +8,9 @@ import pytest
 
 from otl_bench.config.datasets import TableDatasetConfig
 from otl_bench.config.load import load_config
-from otl_bench.datasets.columns import get_column_types
 from otl_bench.datasets.names import TABLE_DATASETS
 from otl_bench.experiment.datasets import load_configured_dataset
+from otl_bench.schema.columns import get_declared_types
 from tests.support import needs_shared
 
 # For each task: its sources, the majority class's mistake %, and for an ordered stream the previous label's.
@@ -74,7 +74,7 @@ def test_every_domain_has_exactly_the_recorded_features(name):
 @needs_shared
 def test_codes_are_categorical_and_question_marks_are_missing():
     encounters = load_bundled_dataset("diabetes").domains["7"].X
-    types = get_column_types(encounters)
+    types = get_declared_types(encounters)
     assert len(encounters) == 5000
     assert {types[name] for name in ("admission_type_id", "discharge_disposition_id", "diag_1")} == {"categorical"}
     assert load_bundled_dataset("heart").domains["cleveland"].X.isna().sum().sum() == 6

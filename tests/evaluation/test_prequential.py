@@ -99,12 +99,13 @@ def test_a_delay_gives_equal_scores_with_and_without_a_cached_gram_matrix():
     np.testing.assert_allclose(results[0].scores, results[1].scores, atol=1e-9)
 
 
-@pytest.mark.parametrize("schedule", [{}, {"label_delay": 4, "label_fraction": 0.5}])
-def test_an_overridden_prequential_is_called(schedule):
-    expected = otl.evaluate_prequential(otl.PA(), X, y, **schedule).y_pred
-    result = otl.evaluate_prequential(NegatedPA(), X, y, **schedule)
+def test_an_overridden_prequential_is_called_and_takes_no_schedule():
+    expected = otl.evaluate_prequential(otl.PA(), X, y).y_pred
+    result = otl.evaluate_prequential(NegatedPA(), X, y)
     assert np.array_equal(result.y_pred, -expected)
     assert np.array_equal(result.scores, -expected)
+    with pytest.raises(ValueError, match="NegatedPA overrides prequential"):
+        otl.evaluate_prequential(NegatedPA(), X, y, label_delay=4)
 
 
 def test_scores_can_be_omitted():

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from otl_bench.datasets.domain import Domain
-from otl_bench.experiment import overlap
-from otl_bench.experiment.fingerprint import compute_package_digest
+from otl_bench.experiment import fingerprint, overlap
+from otl_bench.experiment.fingerprint import index_package
 from tests.support import build_config_plan, format_svmlight, make_domain, write_config
 
 MODULE = '''"""A module."""
@@ -27,20 +27,55 @@ def get_key(study):
     return lambda algorithm, **keys: next(iter(build_config_plan(study(algorithms=[algorithm], **keys)).work))
 
 
-@pytest.mark.parametrize("path", ["pipeline.py", "new_package/module.py", "datasets/columns.py"])
-def test_only_a_change_of_behaviour_changes_the_package_digest(tmp_path, path):
-    def compute_digest(name, source):
-        (tmp_path / "package" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "package" / name).write_text(source)
-        return compute_package_digest(tmp_path / "package", tmp_path / "cache")
+def test_only_a_change_of_behaviour_changes_the_digest_of_a_module(tmp_path):
+    def compute_digest(source):
+        (tmp_path / "package").mkdir(exist_ok=True)
+        (tmp_path / "package/module.py").write_text(source)
+        return index_package(tmp_path / "package", tmp_path / "cache")["package.module"][0]
 
-    expected = compute_digest(path, MODULE)
-    assert compute_digest(path, REFORMATTED) == expected
-    assert compute_digest("report/tables.py", CHANGED) == expected
+    expected = compute_digest(MODULE)
+    assert compute_digest(REFORMATTED) == expected
     for cache_file in (tmp_path / "cache").iterdir():
         cache_file.write_bytes(b"\xff")
-    assert compute_digest(path, MODULE) == expected
-    assert compute_digest(path, CHANGED) != expected
+    assert compute_digest(MODULE) == expected
+    assert compute_digest(CHANGED) != expected
+
+
+@pytest.mark.parametrize(
+    ("module", "expected_labels"),
+    [
+        ("learners.neighbors", {"KNN", "extended", "Mine"}),
+        ("learners.stack.meta", {"StackOTL", "extended"}),
+        ("preprocessing.fgm", {"selected"}),
+        ("learners.warmup", {"adapted"}),
+        ("learners.base", {"PA", "KNN", "StackOTL", "extended", "selected", "adapted", "Mine"}),
+        ("report.charts", set()),
+        ("registry", set()),
+    ],
+)
+def test_a_run_depends_only_on_its_own_code(study, tmp_path, monkeypatch, module, expected_labels):
+    (tmp_path / "mine.py").write_text("import otl_bench\nclass Mine(otl_bench.KNN): pass")
+    algorithms = ["PA", "KNN", "StackOTL", USER_ALGORITHM]
+    algorithms += [{"name": "StackOTL", "label": "extended", "experts": ["default", {"name": "KNN"}]}]
+    algorithms += [{"name": "PA", "label": "selected", "features": ["fgm"]}]
+    algorithms += [{"name": "PAIO", "label": "adapted", "adapt": "ulsif"}]
+    path = study(algorithms=algorithms, tasks=["north"])
+    groups = build_config_plan(path).manifest.groups
+    index = fingerprint._index_own_package()
+    name = f"otl_bench.{module}"
+    changes = {name: ("changed", index[name][1])} if name in index else {"otl_bench.learners.new": ("new", [])}
+    monkeypatch.setattr(fingerprint, "_index_own_package", lambda: index | changes)
+    assert {
+        group.algorithm for group in build_config_plan(path).manifest.groups if group not in groups
+    } == expected_labels
+
+
+def test_the_keys_of_a_nested_parameter_keep_their_type(study, get_key):
+    algorithms = [USER_ALGORITHM | {"class_weight": {key: 3, -1: 1}} for key in (1, "1")]
+    for algorithm in algorithms:
+        ((_, spec),) = build_config_plan(study(algorithms=[algorithm], tasks=["north"])).work.values()
+        assert spec.algorithm.parameters == {"class_weight": algorithm["class_weight"]}
+    assert get_key(algorithms[0]) != get_key(algorithms[1])
 
 
 @pytest.mark.parametrize("algorithm", [USER_ALGORITHM, {"name": "StackOTL", "experts": ["mine:Mine"]}])
@@ -85,7 +120,7 @@ def test_the_overlap_equals_a_comparison_of_all_rows(X, is_sparse):
     domains = {"target": Domain(X[:12], y), "source": Domain(sp.csr_array(X[12:]) if is_sparse else X[12:], y)}
     rows = [(*row, label) for row, label in zip(X, [*y, *y], strict=True)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlap, "_BLOCK_VALUES", 8)
+        patch.setattr(overlap, "_BLOCK_ROWS", 5)
         fraction = overlap.OverlapIndex(domains).compute_fraction("target", ["source"])
     assert fraction == np.mean([row in rows[12:] for row in rows[:12]])
 

@@ -30,6 +30,7 @@ from otl_bench import (
     UnitRows,
     evaluate_prequential,
 )
+from otl_bench._utils.cache import LRUCache
 from tests.support import make_domain
 
 X_SOURCE, Y_SOURCE = map(np.concatenate, zip(make_domain("south"), make_domain("west"), strict=True))
@@ -75,6 +76,7 @@ def test_grid_search_sets_the_parameters_of_the_steps_and_the_learner():
 def test_a_pipeline_passes_the_estimator_checks():
     reason = "a weight decides how often a row is drawn"
     expected_failures = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    expected_failures["check_classifier_data_not_an_array"] = "a DataFrame is encoded, and an array is not"
     check_estimator(TransferPipeline([UnitRows(), PA()]), expected_failed_checks=expected_failures, on_skip=None)
 
 
@@ -89,7 +91,9 @@ def test_columns_refer_to_the_input_and_follow_the_steps():
 def test_a_selection_of_all_input_columns_is_valid_after_a_step():
     frame = pd.DataFrame(X_SOURCE, columns=list("abcdef"))
     model = TransferPipeline([FGM(B=1), PAIO(columns=list("abcdef"))]).fit(frame, Y_SOURCE, DOMAIN)
-    assert np.array_equal(model.predict(frame), fit_pipeline(FGM(B=1), PAIO()).predict(X_SOURCE))
+    assert np.array_equal(
+        model.predict(frame), TransferPipeline([FGM(B=1), PAIO()]).fit(frame, Y_SOURCE, DOMAIN).predict(frame)
+    )
 
 
 def test_without_pretraining_the_learner_starts_from_zero():
@@ -113,15 +117,24 @@ def test_a_paired_step_maps_each_side():
         model.fit(X_SOURCE, Y_SOURCE)
 
 
-def test_only_a_table_that_needs_it_gets_an_encoder():
+def test_a_table_gets_an_encoder_and_a_matrix_does_not():
     frame = pd.DataFrame(X_SOURCE, columns=list("abcdef"))
-    model = TransferPipeline([PAIO()]).fit(frame, Y_SOURCE)
-    assert model.steps_ == []
-    with pytest.raises(ValueError, match="feature names"):
-        model.predict(frame[list("fedcba")])
-    frame["answer"] = np.where(Y_SOURCE, "yes", "no")
-    assert [type(step) for step in model.fit(frame, Y_SOURCE).steps_] == [TabularEncoder]
-    assert model.score(frame, Y_SOURCE) > 0.9
+    assert fit_pipeline(PAIO()).steps_ == []
+    assert [type(step) for step in TransferPipeline([PAIO()]).fit(frame, Y_SOURCE).steps_] == [TabularEncoder]
+
+
+@pytest.mark.parametrize("steps", [[TabularEncoder(scale=False)], [Tfidf()]])
+def test_raw_values_are_kept_on_request_and_for_a_step_that_needs_counts(steps):
+    expected = evaluate_prequential(fit_pipeline(*[step for step in steps if isinstance(step, Tfidf)], PAIO()), X, Y)
+    model = TransferPipeline([*steps, PAIO()]).fit(pd.DataFrame(X_SOURCE), Y_SOURCE, DOMAIN)
+    assert np.array_equal(evaluate_prequential(model, pd.DataFrame(X), Y).scores, expected.scores)
+
+
+def test_pipelines_that_share_a_cache_fit_equal_steps_once():
+    cache = LRUCache(2)
+    models = [TransferPipeline([FGM(B=B), PA()]).fit(X_SOURCE, Y_SOURCE, cache=cache) for B in (1, 1, 2)]
+    assert models[0].steps_[0] is models[1].steps_[0]
+    assert models[2].steps_[0].B == 2
 
 
 def convert_to_table(X):

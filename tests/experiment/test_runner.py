@@ -132,9 +132,7 @@ def test_an_unchanged_run_imports_no_compiler_estimator_or_plotting_library(tmp_
 
 
 def test_pandas_is_imported_before_any_thread_could_race_to_import_it():
-    program = (
-        "import sys, otl_bench.experiment.runner as runner; runner.prepare_runs([]); print('pandas' in sys.modules)"
-    )
+    program = "import sys, otl_bench.experiment.runner; print('pandas' in sys.modules)"
     assert run_command(sys.executable, "-c", program) == "True\n"
 
 

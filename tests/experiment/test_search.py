@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from otl_bench import PA, PAIO, Standardize, TransferPipeline
 from otl_bench.evaluation.search import search_grid
-from otl_bench.preprocessing.chain import SourceData
+from otl_bench.learners.inputs import SourceData
 from tests.support import (
     build_config_plan,
     count_config_mistakes,
@@ -23,7 +23,7 @@ CLASSES = np.array([0, 1])
 
 def make_sources(names):
     X, y = map(np.concatenate, zip(*map(make_domain, names), strict=True))
-    return SourceData(X, y, np.arange(len(names)).repeat(40), dict.fromkeys(names), np.ones(len(y)))
+    return SourceData(X, y, np.repeat(names, 40), np.ones(len(y)), dict.fromkeys(names))
 
 
 def create_pipeline(parameters, horizon=None):
@@ -31,16 +31,14 @@ def create_pipeline(parameters, horizon=None):
 
 
 def compute_error_rate(parameters, sources, is_stream):
-    model = create_pipeline(parameters).fit(
-        sources.X[~is_stream], sources.y[~is_stream], sources.get_domain()[~is_stream]
-    )
+    model = create_pipeline(parameters).fit(sources.X[~is_stream], sources.y[~is_stream], sources.domain[~is_stream])
     return np.mean(model.prequential(sources.X[is_stream], sources.y[is_stream]) != sources.y[is_stream])
 
 
 @pytest.mark.parametrize("names", [["north"], ["north", "south", "west"]])
 def test_the_search_equals_a_plain_loop_over_the_sources(names):
     sources = make_sources(names)
-    streams = [sources.get_domain() == name for name in names] if len(names) > 1 else [np.arange(40) >= 20]
+    streams = [sources.domain == name for name in names] if len(names) > 1 else [np.arange(40) >= 20]
     result = search_grid(create_pipeline, GRID, sources, CLASSES, shuffle=False)
     expected = [np.mean([compute_error_rate({"C": C}, sources, rows) for rows in streams]) for C in GRID["C"]]
     assert result.error_rates == pytest.approx(expected)

@@ -28,6 +28,7 @@ SOURCE_FAILURES = dict.fromkeys(
     ["check_estimators_partial_fit_n_features", "check_n_features_in_after_fitting"],
     "partial_fit learns target rows, and needs fit on the sources first",
 )
+TABLE_FAILURES = {"check_classifier_data_not_an_array": "a DataFrame is encoded, and an array is not"}
 UNTRAINED_FAILURES = dict.fromkeys(["check_classifiers_classes", "check_classifiers_train"], "fit learns nothing")
 SPECS = {name: spec for name, spec in get_components("algorithm").items() if not spec.required_module}
 
@@ -35,7 +36,7 @@ SPECS = {name: spec for name, spec in get_components("algorithm").items() if not
 @pytest.mark.parametrize("name", [*SPECS, "Adapted"])
 def test_scikit_learns_checks(name):
     estimator = create_component(SPECS[name]) if name in SPECS else otl.Adapted()
-    expected_failures = dict(RESAMPLING_FAILURES)
+    expected_failures = RESAMPLING_FAILURES | TABLE_FAILURES
     if name not in SPECS or SPECS[name].requires_sources:
         expected_failures |= SOURCE_FAILURES
     if name in ("HetOTL0", "Majority", "NoChange"):
@@ -69,7 +70,7 @@ def test_a_transfer_learner_needs_its_sources():
         otl.PAIO().prequential(X, 2 * y - 1)
 
 
-@pytest.mark.parametrize("convert", [np.array, sp.csr_array, sp.coo_matrix, pd.DataFrame])
+@pytest.mark.parametrize("convert", [np.array, sp.csr_array, sp.coo_matrix])
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
 def test_invalid_values_and_column_counts_are_refused(convert, value):
     model = otl.PAIO().fit(convert(X), y)
@@ -117,7 +118,8 @@ def test_a_pipeline_passes_domains_on():
 @pytest.mark.parametrize("columns", [3, range(3), [0, 1, 2], [range(2), 2], ["a", "b", "c"], [True] * 3 + [False] * 3])
 def test_a_source_covers_a_prefix_ranges_a_list_or_names(columns):
     frame = pd.DataFrame(X, columns=list("abcdef"))
-    expected = otl.PAIO().fit(X[:, :3], y).prequential(X[:, :3], y)
+    covered = frame[["a", "b", "c"]]
+    expected = otl.PAIO().fit(covered, y).prequential(covered, y)
     assert np.array_equal(otl.PAIO(columns=columns).fit(frame, y).prequential(frame, y), expected)
 
 

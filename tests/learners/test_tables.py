@@ -2,10 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
 
 import otl_bench as otl
 from otl_bench._numeric.rows import INDICATOR, NUMERIC
+from otl_bench.errors import DroppedColumnWarning
 
 rng = np.random.RandomState(0)
 frame = pd.DataFrame({"size": rng.normal(size=120), "color": rng.choice(["red", "blue", "green"], 120)})
@@ -19,10 +24,6 @@ class SourceRecorder(otl.HetOTLMS):
     def build(self, sources):
         self.sources = sources
         return super().build(sources)
-
-
-class TableLearner(otl.PA):
-    accepts_tables = True
 
 
 def test_a_table_is_encoded_by_an_encoder_that_is_fitted_on_the_sources():
@@ -52,17 +53,84 @@ def test_without_sources_no_later_row_changes_an_earlier_score():
     assert (whole.y_pred == y)[60:].mean() > 0.9
 
 
-def test_missing_numbers_need_a_learner_that_accepts_tables():
-    with pytest.raises(ValueError, match="NaN"):
-        otl.PA().fit(X_source[["size"]], y_source)
-    assert hasattr(TableLearner().fit(X_source[["size"]], y_source), "encoder_")
+@pytest.mark.parametrize(
+    "model", [otl.PAIO(), otl.TransferPipeline([otl.UnitRows(), otl.PAIO()])], ids=["bare", "piped"]
+)
+def test_every_form_of_a_table_is_matched_by_name(model):
+    expected = clone(model).fit(X_source, y_source).decision_function(X_target)
+    records = [{key: value for key, value in row.items() if value == value} for row in frame.to_dict("records")]
+    for table in (frame, polars.from_pandas(frame), records):
+        model = clone(model).fit(table[:80], y_source)
+        reordered = X_target[["color", "size"]].rename(columns=str.upper)
+        for rows in (reordered, polars.from_pandas(reordered), records[80:]):
+            assert np.array_equal(model.decision_function(rows), expected)
+        assert model.predict(records[84:85]) == y[84]  # no row of this batch has a size
+        for empty in (table[:0], []):
+            assert model.predict(empty).shape == model.decision_function(empty).shape == (0,)
+            assert len(model.partial_fit(empty, []).prequential(empty, [])) == 0
+    with pytest.raises(ValueError, match="lacks columns that the model uses: 'size'"):
+        model.predict(X_target[["color"]])
+    with pytest.warns(UserWarning, match="unknown columns extra"):
+        assert np.array_equal(model.decision_function(X_target.assign(extra=1)), expected)
 
 
-def test_a_number_that_is_missing_only_in_the_target_is_the_source_mean():
-    complete = X_source[["size"]].fillna(5.0)
-    model = TableLearner().fit(complete, y_source)
-    expected = model.decision_function(X_target[["size"]].fillna(complete.mean()))
-    assert np.array_equal(model.decision_function(X_target[["size"]]), expected)
+def test_a_cell_may_be_missing_although_the_sources_had_none():
+    model = otl.PAIO().fit(X_source[["size"]].fillna(5.0), y_source)
+    assert model.decision_function([{"size": None}]) == 0
+
+
+@pytest.mark.parametrize("values", [np.where(y > 0, "spring", "winter"), 1000 + 5.0 * y])
+def test_a_column_that_is_blank_in_the_sources_is_learned(values):
+    model = otl.PAIO().fit(pd.DataFrame({"coupon": [np.nan] * 20}), [1, -1] * 10)
+    assert (model.prequential(pd.DataFrame({"coupon": values}), y) == y)[40:].mean() > 0.95
+
+
+@pytest.mark.parametrize("first_value", [50.0, np.nan, 9999.0])
+@pytest.mark.parametrize("learner", [otl.PA(), otl.AROW(), otl.StackOTL()], ids=str)
+def test_without_sources_no_result_hangs_on_the_first_row(learner, first_value):
+    values = np.random.RandomState(0).normal(50, 5, 1000)
+    labels = np.where(values > 50, 1, -1)
+    values[0] = first_value
+    assert np.mean(clone(learner).prequential(pd.DataFrame({"a": values}), labels) != labels) < 0.06
+
+
+@pytest.mark.parametrize("is_chinese", [False, True])
+def test_without_sources_text_is_learned(is_chinese):
+    noise = np.random.RandomState(0).choice(list("我们觉得这个产品质量快递服务"), (len(y), 10))
+    texts = [
+        ("" if is_chinese else " ").join([*row, "满意" if label > 0 else "失望"])
+        for row, label in zip(noise, y, strict=True)
+    ]
+    assert (otl.PA().prequential(pd.DataFrame({"review": texts}), y) == y)[60:].mean() > 0.9
+
+
+@given(st.integers(0, 40), st.sampled_from([0.3, 1]), st.booleans())
+def test_without_sources_a_backtest_equals_a_loop_of_calls(label_delay, label_fraction, is_sparse):
+    table = frame.assign(notes="a few words of plain text") if is_sparse else frame
+    steps = [otl.TabularEncoder(types={"notes": "text"} if is_sparse else None, n_word_features=8), otl.PA()]
+    result = otl.evaluate_prequential(
+        otl.TransferPipeline(steps), table, y, label_delay=label_delay, label_fraction=label_fraction
+    )
+    model = otl.TransferPipeline(steps)
+    otl.evaluate_prequential(model, table[1:2], y[1:2], label_fraction=0)  # shows the types, and teaches nothing
+    for t in range(60):
+        assert model.decision_function(table[t : t + 1]) == pytest.approx(result.scores[t])
+        arrived = t - label_delay
+        if arrived >= 0 and (result.is_labeled is None or result.is_labeled[arrived]):
+            model.partial_fit(table[arrived : arrived + 1], y[arrived : arrived + 1])
+
+
+@pytest.mark.parametrize("n_sources", [0, 1, 2])
+def test_a_row_counter_in_each_source_does_not_leak_the_label(n_sources):
+    generator = np.random.RandomState(0)
+    numbers = np.concatenate([generator.permutation(300) for _ in range(3)])
+    table, labels = pd.DataFrame({"n": numbers, "x": generator.normal(size=900)}), np.where(numbers < 150, -1, 1)
+    n_rows = 300 * n_sources
+    with pytest.warns(DroppedColumnWarning, match="'n' is dropped"):
+        model = otl.PA().fit(table[:n_rows], labels[:n_rows], np.arange(n_rows) // 300) if n_sources else otl.PA()
+        assert 0.4 < np.mean(model.prequential(table[600:], labels[600:]) != labels[600:]) < 0.6
+    with pytest.raises(ValueError, match="'n' predicts the label"):
+        otl.PA().fit(table, labels)  # without `domain`, the values cannot settle it
 
 
 def test_refitting_on_a_matrix_discards_the_encoder():

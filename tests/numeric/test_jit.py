@@ -22,7 +22,7 @@ def call_new_dispatcher():
 @pytest.fixture
 def cache_directory(tmp_path, monkeypatch):
     directory = tmp_path / "cache"
-    monkeypatch.setattr(jit, "_get_cache_directory", lambda module: directory)
+    monkeypatch.setattr(jit, "_get_cache_directory", lambda: directory)
     return directory
 
 

@@ -16,11 +16,11 @@ from sklearn.base import clone
 from otl_bench import TextEmbedder
 from otl_bench._numeric.rows import EMBEDDING, NUMERIC, WORD, convert_to_dense
 from otl_bench._utils.hashing import create_rng
-from otl_bench.datasets.columns import declare_column_types
 from otl_bench.errors import InputError
 from otl_bench.preprocessing import embedding_encode, embedding_model
 from otl_bench.preprocessing.embedding_encode import load_encoder
-from otl_bench.preprocessing.embedding_model import get_encoder_revisions
+from otl_bench.preprocessing.embedding_model import resolve_revision
+from otl_bench.schema.columns import declare_column_types
 from tests.support import execute_config
 
 DIMENSION = 8
@@ -175,12 +175,12 @@ def test_the_hub_is_asked_for_a_revision_once(model_directory, monkeypatch):
     hub = types.SimpleNamespace(hf_hub_download=lambda *_, **__: f"snapshots/{'a' * 40}/config.json")
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
     monkeypatch.setattr(embedding_model, "find_spec", lambda _: object())
-    assert get_encoder_revisions({}) == {"intfloat/e5-small-v2": "a" * 40}
+    assert resolve_revision("intfloat/e5-small-v2") == "a" * 40
     hub.hf_hub_download = Mock(side_effect=OSError("offline"))
-    assert get_encoder_revisions({}) == {"intfloat/e5-small-v2": "a" * 40}
-    assert get_encoder_revisions({"model": "a/b", "revision": "b" * 40}) == {"a/b": "b" * 40}
+    assert resolve_revision("intfloat/e5-small-v2") == "a" * 40
+    assert resolve_revision("a/b", "b" * 40) == "b" * 40
     with pytest.raises(InputError, match="cannot load model 'a/b': offline"):
-        get_encoder_revisions({"model": "a/b"})
+        resolve_revision("a/b")
 
 
 def test_only_a_cache_miss_needs_the_extra(step, monkeypatch):

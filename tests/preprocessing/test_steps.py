@@ -87,8 +87,7 @@ def test_standardize_keeps_the_variance_of_a_timestamp_column(n_absent):
 
 def test_a_step_refuses_to_make_a_wide_matrix_dense():
     X = sp.csr_array(([1.0], ([0], [0])), shape=(2000, 473_856))
-    RowMinMax().check_size(X)
+    assert sp.issparse(RowMinMax().fit_transform(X))
     for step, matrix in [(Standardize(), X), (RowMinMax(), -X)]:
-        for method in (step.check_size, step.fit_transform):
-            with pytest.raises(ValueError, match=f"{step.config_name} would make 2,000 sparse rows"):
-                method(matrix)
+        with pytest.raises(ValueError, match=f"{step.config_name} would make 2,000 sparse rows"):
+            step.fit_transform(matrix)

@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from otl_bench import PA, TabularEncoder
 from otl_bench._numeric.rows import INDICATOR, NUMERIC, WORD, convert_to_dense
-from otl_bench.datasets.readers.frames import read_frame
-from otl_bench.preprocessing import tabular, tabular_entries
+from otl_bench.preprocessing import tabular
+from otl_bench.schema.inference import infer_schema
 
 SOURCE_CSV = """size,rate,plan,day,notes
 1.5,10%,basic,31/01/2024,came late
@@ -34,6 +34,10 @@ TARGET_ROWS = st.tuples(
 
 def read_source():
     return pd.read_csv(io.StringIO(SOURCE_CSV))
+
+
+def read_typed_source():
+    return infer_schema([pd.read_csv(io.StringIO(SOURCE_CSV), dtype=str, keep_default_na=False)])[1]
 
 
 def encode_frame(source, target, **parameters):
@@ -61,7 +65,7 @@ def test_no_other_target_row_changes_a_row_s_features(rows, types):
 
 
 def test_a_raw_data_frame_equals_the_typed_one():
-    typed = read_frame(SOURCE_CSV.encode())
+    typed = read_typed_source()
     pd.testing.assert_frame_equal(encode_frame(read_source(), read_source()), encode_frame(typed, typed))
 
 
@@ -82,7 +86,7 @@ def test_calendar_features_repeat_with_their_period():
 
 @pytest.mark.parametrize("n_source_rows", [0, 1, 4])
 def test_categories_first_seen_in_the_target_are_learnable(n_source_rows):
-    source = read_frame(SOURCE_CSV.encode())[["plan"]][:n_source_rows]
+    source = read_typed_source()[["plan"]][:n_source_rows]
     codes = np.arange(300) % 6
     X = TabularEncoder().fit(source).transform(pd.DataFrame({"plan": [f"new {code}" for code in codes]}))
     assert (PA().prequential(X, codes % 2, classes=[0, 1]) == codes % 2)[60:].all()
@@ -110,9 +114,18 @@ def test_identifiers_are_dropped_from_a_data_frame_but_not_from_a_matrix():
     assert list(TabularEncoder().fit(frame.to_numpy()).column_types_) == ["x0", "x1"]
 
 
-def test_the_first_row_of_a_stream_shows_identifiers_by_their_names():
-    frame = pd.DataFrame({"CustomerId": [7], "order_key": ["a1"], "children_no": [2], "plan": ["pro"]})
-    assert list(TabularEncoder().fit(frame).column_types_) == ["children_no", "plan"]
+@given(st.integers(20, 200), st.floats(1e3, 1e90), st.sampled_from(["normal", "binary", "mostly 0"]))
+def test_one_outlier_leaves_the_other_rows_scores(n_rows, outlier, kind):
+    x = np.random.default_rng(n_rows).normal(size=n_rows)
+    frame = pd.DataFrame({"x": {"normal": x, "binary": x > 0, "mostly 0": x * (np.arange(n_rows) < 4)}[kind] + 0.5})
+    encoded = encode_frame(pd.concat([frame, pd.DataFrame({"x": [outlier]})]), frame)
+    np.testing.assert_allclose(encoded["x"], encode_frame(frame, frame)["x"], atol=1e-9)
+
+
+def test_frequent_categories_stay_apart_in_a_sparse_matrix():
+    frame = pd.DataFrame({"city": [f"c{index}" for index in range(3000)] * 5})
+    X = TabularEncoder().fit_transform(frame)
+    assert (X.nnz, len(set(X.indices))) == (15_000, 3000)
 
 
 def test_names_types_and_masks_describe_the_same_features():
@@ -130,8 +143,8 @@ def test_names_types_and_masks_describe_the_same_features():
 def test_sparse_output_equals_dense_output(monkeypatch):
     target = read_source().assign(plan=["x", "pro", "y", None], notes=list("abcd"), rate=[None, 1, None, 2])
     expected = TabularEncoder().fit(read_source()).transform(target)
-    monkeypatch.setattr(tabular, "_MAX_DENSE_FIT_VALUES", 0)
-    monkeypatch.setattr(tabular_entries, "_BLOCK_ROWS", 3)
+    monkeypatch.setattr(tabular, "_MAX_DENSE_VALUES", 0)
+    monkeypatch.setattr(tabular, "_BLOCK_ROWS", 3)
     actual = TabularEncoder().fit(read_source()).transform(target)
     assert sp.issparse(actual)
     np.testing.assert_array_equal(actual.toarray(), expected)

@@ -85,9 +85,10 @@ def test_equal_directory_names_stay_apart_and_a_repeated_target_is_reported(tmp_
 def test_the_comparison_replaces_no_other_page(tmp_path, output_directory):
     write_synthetic_store(tmp_path / "results/first")
     invoke_cli("report", tmp_path / "results")
-    assert "would replace" in invoke_cli(
-        "compare", tmp_path / "results", "--out", tmp_path / output_directory, status=1
-    )
+    page = tmp_path / output_directory / "index.html"
+    expected = page.read_bytes()
+    assert "replace" in invoke_cli("compare", tmp_path / "results", "--out", page.parent, status=1)
+    assert page.read_bytes() == expected
 
 
 @needs_shared

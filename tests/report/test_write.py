@@ -1,28 +1,23 @@
-import pickle
 import re
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from benchmarks.reports import write_synthetic_store
-from otl_bench.report.write import finish_report, write_tables
-from otl_bench.results.store import open_store
-from tests.support import invoke_cli, run_command
+from otl_bench import load_results
+from tests.support import invoke_cli, run_command, write_config
 
 
 def read_modification_times(directory):
     return {path: path.stat().st_mtime_ns for path in directory.rglob("*.*") if "store" not in path.parts}
 
 
-def test_tables_come_first_and_the_rest_needs_no_store(tmp_path, skip_drawing):
-    manifest = write_synthetic_store(tmp_path)
-    with open_store(tmp_path) as store:
-        pending = write_tables(store, manifest, tmp_path)
-    assert (tmp_path / "tables/results.tex").exists()
-    assert not skip_drawing
-    finish_report(pickle.loads(pickle.dumps(pending)))
-    assert [chart.name for chart in skip_drawing] == ["stream", "window", "source-weights"]
-    assert (tmp_path / "index.html").exists()
+def read_files(directory):
+    return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
 
 
 def test_an_unchanged_report_is_not_written_again_and_imports_no_heavy_library(tmp_path, skip_drawing):
@@ -36,33 +31,77 @@ def test_an_unchanged_report_is_not_written_again_and_imports_no_heavy_library(t
     assert read_modification_times(tmp_path) == times
 
 
-def test_only_figures_that_are_missing_or_changed_are_drawn_again(tmp_path, skip_drawing):
+def test_a_missing_or_edited_file_is_written_again_and_the_edit_is_kept(tmp_path, skip_drawing):
     write_synthetic_store(tmp_path)
     invoke_cli("report", tmp_path)
-    table = (tmp_path / "tables/results.md").read_bytes()
+    expected = read_files(tmp_path)
     (tmp_path / "tables/results.md").write_text("edited")
     (tmp_path / "figures/window.pdf").unlink()
-    skip_drawing.clear()
-    invoke_cli("report", tmp_path)
-    assert (tmp_path / "tables/results.md").read_bytes() == table
-    assert [chart.name for chart in skip_drawing] == ["window"]
-    write_synthetic_store(tmp_path, {"PA": 0.1, "PAIO": 0.25, "HomOTLMS": 0.2})  # the source weights stay the same
-    skip_drawing.clear()
-    invoke_cli("report", tmp_path)
-    assert [chart.name for chart in skip_drawing] == ["stream", "window"]
+    assert "results.md was edited, and is kept as" in invoke_cli("report", tmp_path)
+    (backup,) = tmp_path.glob("tables/results.md.edited-*")
+    assert read_files(tmp_path) == expected | {backup: b"edited"}
 
 
-def test_no_file_outlives_its_numbers_even_if_the_figures_are_interrupted(tmp_path, skip_drawing):
+def test_no_file_outlives_its_numbers(tmp_path, skip_drawing):
     write_synthetic_store(tmp_path, n_tasks=5)
     invoke_cli("report", tmp_path)
+    assert list(tmp_path.glob("tables/results-*"))
     (tmp_path / "tables/mine.md").write_text("a user's file")
-    manifest = write_synthetic_store(tmp_path, n_tasks=2)
-    with open_store(tmp_path) as store:
-        write_tables(store, manifest, tmp_path)
-    assert not [*tmp_path.glob("tables/results-*"), *tmp_path.glob("figures/*"), *tmp_path.glob("*.html")]
-    assert (tmp_path / "tables/mine.md").exists()
+    write_synthetic_store(tmp_path, n_tasks=2)
     invoke_cli("report", tmp_path)
-    assert len(list(tmp_path.glob("figures/*"))) == 6
+    assert not list(tmp_path.glob("tables/results-*"))
+    assert (tmp_path / "tables/mine.md").exists()
+
+
+@pytest.mark.parametrize("name", ["index.html", "summary.csv", "contents.json", "figures/stream.png"])
+def test_a_users_file_in_the_way_stops_the_report_and_keeps_the_runs(study, tmp_path, skip_drawing, name):
+    path = tmp_path / "study" / name
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    arguments = "run", study(tasks=["north"]), "--out", tmp_path, "--jobs", 1
+    for command in (arguments, ("report", tmp_path / "study")):
+        assert f"{path}: otl-bench did not write this file" in invoke_cli(*command, status=1)
+    assert [item for item in read_files(tmp_path / "study") if "store" not in item.parts] == [path]
+    assert path.read_text() == "mine"
+    path.unlink()
+    assert "Runs: 9, of which 9 are stored" in invoke_cli(*arguments)
+
+
+def test_a_users_own_index_and_a_replaced_page_stay(study, tmp_path, skip_drawing):
+    (tmp_path / "index.html").write_text("mine")
+    assert "is not otl-bench's index" in invoke_cli("run", study(tasks=["north"]), "--out", tmp_path, "--jobs", 1)
+    (tmp_path / "study/index.html").write_text("mine")
+    invoke_cli("report", tmp_path, status=1)
+    assert (tmp_path / "index.html").read_text() == (tmp_path / "study/index.html").read_text() == "mine"
+
+
+def test_reading_results_writes_nothing_to_their_directory(tmp_path, skip_drawing):
+    """File modes do not bind root, so this compares the files."""
+    write_synthetic_store(tmp_path / "study")
+    (tmp_path / "study/store/lock").unlink(missing_ok=True)
+    expected = read_files(tmp_path / "study"), (tmp_path / "study/store").stat().st_mtime_ns
+    invoke_cli("compare", tmp_path / "study", "--out", tmp_path / "comparison")
+    assert len(load_results(tmp_path / "study")) == 18
+    assert (read_files(tmp_path / "study"), (tmp_path / "study/store").stat().st_mtime_ns) == expected
+
+
+@settings(max_examples=8)
+@given(
+    sizes=st.lists(st.sampled_from([1, 2, 3, 25, 60, 130]), min_size=2, max_size=19),
+    n_classes=st.sampled_from([2, 5]),
+    replicates=st.sampled_from([1, 2]),
+    keys=st.sampled_from([{}, {"label_delay": 70}, {"metrics": ["roc_auc", "mcc", "log_loss"]}, {"order": "file"}]),
+)
+@example(sizes=list(range(30, 120, 10)), n_classes=2, replicates=1, keys={})
+def test_a_study_of_any_shape_gets_its_report(tmp_path_factory, sizes, n_classes, replicates, keys):
+    directory = tmp_path_factory.mktemp("shapes")
+    sites = np.arange(len(sizes) + 1).repeat([*sizes, 10])
+    frame = pd.DataFrame({"x": np.random.RandomState(0).normal(size=len(sites)), "site": sites})
+    frame.assign(label=np.arange(len(sites)) % n_classes).to_csv(directory / "sites.csv", index=False)
+    dataset = {"kind": "files", "path": "sites.csv", "domain": "site"}
+    path = write_config(directory, dataset=dataset, algorithms=["HomOTLMS", "HetOTLMS"], replicates=replicates, **keys)
+    invoke_cli("run", path, "--out", directory, "--jobs", 1)
+    assert (directory / "study/figures/source-weights.png").stat().st_size > 1000
 
 
 def test_the_index_shows_headlines_and_no_empty_column(tmp_path, skip_drawing):

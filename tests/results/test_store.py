@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.reports import write_synthetic_store
+from otl_bench import load_results
 from otl_bench.errors import InputError
 from otl_bench.results.experiment import load_experiment
 from otl_bench.results.records import RunDetails, RunGroup, RunRecord, RunScores
@@ -120,6 +121,12 @@ def test_a_store_of_format_1_gives_the_same_table(format_1_directory):
         (format_1_directory / "contents.json").unlink()
     with closing(sqlite3.connect(format_1_directory / DATABASE)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+
+
+def test_a_store_of_format_1_is_read_without_a_change(format_1_directory):
+    expected = (format_1_directory / "store/runs.sqlite").read_bytes()
+    assert len(load_results(format_1_directory)) == 8
+    assert (format_1_directory / "store/runs.sqlite").read_bytes() == expected
 
 
 def test_a_store_of_format_1_has_label_metrics_and_refuses_score_metrics(format_1_directory):

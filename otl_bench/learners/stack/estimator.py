@@ -66,7 +66,6 @@ class StackOTL(OnlineClassifier):
 
     config_name: ClassVar[str] = "StackOTL"
     source_mode: ClassVar[SourceMode] = "optional"
-    accepts_tables: ClassVar[bool] = True
     scores_are_logits: ClassVar[bool] = True
     parameters_per_feature: ClassVar[int] = 12
     experts: str | Sequence[Any] = "default"

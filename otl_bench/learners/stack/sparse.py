@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from otl_bench._numeric.rows import Array, Rows
-from otl_bench._numeric.state import WritableArraysMixin, allocate_zeros
+from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench._utils.parameters import NonNegativeFloat, PositiveFloat
 from otl_bench.learners.stack.base import SPARSE_VIEW, BaseLearner, Batch, StackContext
 from otl_bench.learners.stack.gather import TILE_SIZE
@@ -164,7 +164,7 @@ class SparseMember(WritableArraysMixin):
         n_classes = len(prior.class_counts)
         first_weight = FIRST_CLASS_COUNT + 2 * n_classes
         n_fields = first_weight + n_outputs * (FIRST_SOURCE + n_sources)
-        self.table = allocate_zeros((n_features, -(-n_fields // TILE_SIZE) * TILE_SIZE), np.float32)
+        self.table = np.zeros((n_features, -(-n_fields // TILE_SIZE) * TILE_SIZE), np.float32)
         self.table[:, :FIRST_CLASS_COUNT] = prior.frequencies.T
         counts = self.table[:, FIRST_CLASS_COUNT:first_weight]
         counts[:, :n_classes] = prior.background[:, None]

@@ -1,1 +1,0 @@
-"""Readers of users' files. They parse and infer column types; they extract no features."""

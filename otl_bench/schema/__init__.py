@@ -1,0 +1,1 @@
+"""The types and roles of a table's columns, and its classes."""
