@@ -89,7 +89,7 @@ def format_reproduction_table():
     rows = []
     for table, name in PAPER_EXPERIMENTS.items():
         published = get_published_rates(table)
-        link = f"[{table}](../results/{name}/tables/comparison.md)"
+        link = f"[{table}](../results/{name}/comparison.md)"
         for (algorithm, _), tasks in read_replicates(name).items():
             agreements = [
                 classify_agreement(*published[algorithm, task], fmean(rates), stdev(rates))

@@ -5,6 +5,7 @@ read the snapshots. Without names, every experiment in results/ that has a runs.
 """
 
 import csv
+import shutil
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -29,6 +30,9 @@ def write_snapshot(directory):
     indices = [index for index, column in enumerate(rows[0]) if column not in TIME_COLUMNS]
     text = format_csv_rows([row[index] for index in indices] for row in rows)
     (directory / SNAPSHOT_FILE).write_text(text, "utf-8")
+    # A tracked file among a report's own would count as a user's, which no report may replace.
+    if (comparison := directory / "tables" / "comparison.md").exists():
+        shutil.copy(comparison, directory)
 
 
 def read_snapshot(name):

@@ -147,14 +147,3 @@ def get_predicted_classes(scores: Array) -> Array:
 def _fill_predicted_classes(scores: Array, classes: Array) -> None:
     for t in range(len(scores)):
         classes[t] = get_predicted_class(scores, t)
-
-
-@compile_allocation_free
-def get_max_row_nnz(X: RowArrays, order: Array) -> Any:
-    """Return the largest number of stored values in any of the rows."""
-    max_nnz = np.intp(0)
-    for t in range(len(order)):
-        start, stop = get_row_bounds(X, order[t])
-        if np.intp(stop - start) > max_nnz:
-            max_nnz = np.intp(stop - start)
-    return max_nnz

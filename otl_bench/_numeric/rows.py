@@ -4,8 +4,6 @@ Importing this module loads neither numba nor scikit-learn. The functions that n
 """
 
 from collections.abc import Sequence
-from functools import cache
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -92,17 +90,10 @@ class Rows:
         return Rows(self.matrix[distinct_indices], order, feature_types=self.feature_types)
 
 
-@cache
-def _import_checks() -> ModuleType:
-    """An import statement in `validate_matrix` would slow down the calls that pass one row."""
-    from otl_bench._numeric import checks
-
-    return checks
-
-
 def validate_matrix(X: Array | sp.sparray | sp.spmatrix) -> Matrix:
     """Return `X` in canonical form without modifying it. Raise ValueError if a compiled loop cannot take it."""
-    checks = _import_checks()
+    import otl_bench._numeric.checks as checks
+
     n_samples, n_features = X.shape
     if n_features > MAX_COLUMNS:
         raise ValueError(f"X has {n_features:,} columns; the limit is {MAX_COLUMNS:,}")
@@ -170,8 +161,6 @@ def mask_columns(X: Matrix, feature_mask: Array | None) -> Matrix:
     """Return `X` with zeros in the columns outside `feature_mask`."""
     if feature_mask is None:
         return X
-    if isinstance(X, np.ndarray):
-        return X * feature_mask
     return mask_source_columns(Rows(X), np.zeros(X.shape[0], np.intp), [feature_mask]).matrix
 
 
@@ -207,13 +196,7 @@ def select_columns(X: Matrix, column_indices: Array | None) -> Matrix:
 
 def compress_columns(X: Matrix, feature_mask: Array | None) -> Matrix:
     """Return the columns inside `feature_mask`."""
-    if feature_mask is None:
-        return X
-    if isinstance(X, np.ndarray):
-        return X.compress(feature_mask, axis=1)
-    masked: SparseMatrix = mask_columns(X, feature_mask)
-    counts = np.cumsum(feature_mask, dtype=_INDEX_DTYPE)
-    return sp.csr_array((masked.data, counts.take(masked.indices) - 1, masked.indptr), (X.shape[0], int(counts[-1])))
+    return X if feature_mask is None else select_columns(X, np.flatnonzero(feature_mask))
 
 
 def convert_to_dense(X: Matrix) -> Array:

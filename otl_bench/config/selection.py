@@ -15,6 +15,8 @@ from otl_bench.config.section import ConfigError
 from otl_bench.errors import InputError, format_unknown_name_error
 from otl_bench.limits import MAX_RUNS
 
+type Experiment = ExperimentConfig | RatingsConfig
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -45,7 +47,7 @@ class Selection:
         if domain_names := experiment.dataset.get_domain_names():
             self.select_names("task", list(experiment.resolve_tasks(domain_names)))
 
-    def apply_overrides[Experiment: BaseExperimentConfig](self, experiment: Experiment) -> Experiment:
+    def apply_overrides[T: BaseExperimentConfig](self, experiment: T) -> T:
         overrides = {"replicates": self.replicates, "seed": self.seed}
         return experiment.model_copy(update={key: int(value) for key, value in overrides.items() if value is not None})
 
@@ -56,7 +58,7 @@ class Selection:
                 raise InputError(f"--{kind}: {format_unknown_name_error(kind, name, valid_names)}")
         return [name for name in valid_names if name in requested_names or not requested_names]
 
-    def select_algorithms(self, experiment: ExperimentConfig | RatingsConfig) -> list[Any]:
+    def select_algorithms(self, experiment: Experiment) -> list[Any]:
         """Match a label, or else the name of an algorithm, which may occur under several labels."""
         labels = [str(algorithm.label) for algorithm in experiment.algorithms]
         names = [algorithm.name for algorithm in experiment.algorithms]
@@ -64,9 +66,7 @@ class Selection:
         selected_names = selected - set(labels)
         return [item for item in experiment.algorithms if item.label in selected or item.name in selected_names]
 
-    def describe_omissions(
-        self, experiment: ExperimentConfig | RatingsConfig, n_selected_tasks: int, n_tasks: int
-    ) -> str | None:
+    def describe_omissions(self, experiment: Experiment, n_selected_tasks: int, n_tasks: int) -> str | None:
         """Describe a partial run, as in "1 of 3 tasks". `experiment` is the config without the overrides."""
         counts = {
             "tasks": (n_selected_tasks, n_tasks),

@@ -13,7 +13,7 @@ from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.parameters import Seed, get_constraint, require_integer, require_real, validate_parameter
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import convert_classes_to_scores, convert_logits_to_probabilities
-from otl_bench.learners.inputs import encode_labels
+from otl_bench.learners.inputs import encode_labels, is_empty_batch
 from otl_bench.pipeline import TransferPipeline
 
 _DELAY_CONSTRAINT = require_integer(0)
@@ -109,6 +109,8 @@ def evaluate_prequential(
     validate_parameter("evaluate_prequential", "label_delay", label_delay, _DELAY_CONSTRAINT)
     validate_parameter("evaluate_prequential", "label_fraction", label_fraction, _FRACTION_CONSTRAINT)
     validate_parameter("evaluate_prequential", "random_state", random_state, _SEED_CONSTRAINT)
+    if is_empty_batch(X, y):
+        return PrequentialResult(np.asarray(y), np.empty(0) if compute_scores else None)
     if isinstance(model, OnlineClassifier):
         learner = model
     elif hasattr(model, "transform_rows"):

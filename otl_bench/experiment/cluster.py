@@ -20,7 +20,7 @@ _TIMEOUT_SECONDS = 10
 _STATUS_INTERVAL_SECONDS = 1.0
 _SLOTS_PER_THREAD = 2  # a queued job hides the latency of the network
 
-_imported_fingerprints: dict[tuple[str, ...], str] = {}  # on a worker: of external modules, at their first import
+_imported_fingerprints: dict[tuple[str, ...], str] = {}  # on a worker: each run's code, at its first import
 
 
 class DaskExecutor:

@@ -1,7 +1,7 @@
 """Learners that wrap a third-party classifier."""
 
 import copy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,17 +25,12 @@ class ExternalLearner(OnlineClassifier):
         return expert
 
     def _update(self, rows: Rows, labels: Array) -> None:
-        if isinstance(self.expert_, RowByRowExpert):
-            self.expert_.update(rows, labels)
-        else:  # a subclass has overridden `build`
-            super()._update(rows, labels)
+        cast(RowByRowExpert, self.expert_).update(rows, labels)
 
     def _run_events(
         self, rows: Rows, labels: Array, is_prediction: Array | None = None, compute_scores: bool = False
     ) -> tuple[Array, Array | None]:
-        if isinstance(self.expert_, RowByRowExpert):
-            return self.expert_.run_events(rows, labels, is_prediction, compute_scores)
-        return super()._run_events(rows, labels, is_prediction, compute_scores)
+        return cast(RowByRowExpert, self.expert_).run_events(rows, labels, is_prediction, compute_scores)
 
 
 class Incremental(ExternalLearner):

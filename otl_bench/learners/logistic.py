@@ -37,8 +37,8 @@ class PriorLogistic(OnlineClassifier):
         The coupling strength λ: half the prior's precision.
     ridge : float, default=1e-5
         The L2 penalty of the source model.
-    columns : column selection or dict of them by source, optional
-        The features that the sources have. By default, all.
+    columns
+        As in `PAIO`.
 
     Examples
     --------
@@ -80,8 +80,8 @@ class JointLogistic(OnlineClassifier):
         The coupling strength λ.
     ridge : float, default=1e-5
         The L2 penalty of the source model.
-    columns : column selection or dict of them by source, optional
-        The features that the sources have. By default, all.
+    columns
+        As in `PAIO`.
 
     Attributes
     ----------

@@ -7,7 +7,7 @@ import numpy as np
 
 from otl_bench._numeric.elementary import apply_log_inplace
 from otl_bench._numeric.jit import compile_inline, compile_kernel
-from otl_bench._numeric.primitives import UNLABELED, get_entry, get_label, get_max_row_nnz, get_row_bounds
+from otl_bench._numeric.primitives import UNLABELED, get_entry, get_label, get_row_bounds
 from otl_bench._numeric.rows import Array, RowArrays, Rows
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench._utils.parameters import PositiveFloat, PositiveInt
@@ -33,7 +33,7 @@ class MultinomialExpert(WritableArraysMixin):
 
     def run(self, rows: Rows, labels: Array) -> Array:
         scores = np.empty((len(rows.order), count_outputs(len(self.class_counts))))
-        buffer = np.empty(2 * get_max_row_nnz(rows.arrays, rows.order))
+        buffer = np.empty(2 * rows.n_features)
         state = self.feature_counts, self.class_totals, self.class_counts
         _run_naive_bayes_epoch(rows.arrays, rows.order, labels, *state, self.prior_weight, buffer, scores)
         return scores

@@ -117,7 +117,8 @@ class TabularEncoder(Step):
         """
         validate_parameters(self)
         if is_table_like(X):
-            frame = validate_data(self, convert_to_frame(X).rename(columns=str), skip_check_array=True)
+            frame = convert_to_frame(X)
+            frame = validate_data(self, frame.set_axis(list(map(str, frame.columns)), axis=1), skip_check_array=True)
         else:
             frame = self._convert_array(X, reset=True)
         self._input_names = frame.columns.tolist()

@@ -23,7 +23,8 @@ MISSING_MARKERS = frozenset(
 # These stand for a missing number or date, but are ordinary categories: `None` is a dosage, `-` a test result.
 PLACEHOLDERS = frozenset({"none", "-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"})
 _NO_VALUE = MISSING_MARKERS | PLACEHOLDERS
-_COMMON_MARKERS = pa.array(["", "NA", "N/A", "?", "null", "NULL"])
+_COMMON_MARKERS = pa.array(["", "NA", "N/A", "?", "null", "NULL"], pa.large_string())
+_NULL = pa.scalar(None, pa.large_string())
 _NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
 _MAX_SAMPLE_VALUES = 5_000
 
@@ -54,10 +55,10 @@ class Cells:
             return pd.DatetimeIndex(pd.to_datetime(column, utc=True, cache=False)).to_numpy("datetime64[us]")
         if isinstance(column.dtype, pd.StringDtype):
             strings = pa.array(column.array)
+            strings = pc.if_else(pc.is_in(strings, _COMMON_MARKERS), _NULL, strings)
             with suppress(pa.ArrowInvalid):
-                for part in strings[:16], strings:  # a failing cast takes long, so a column of words fails early
-                    numbers = pc.if_else(pc.is_in(part, _COMMON_MARKERS), None, part).cast(pa.float64())
-                return numbers.to_numpy(zero_copy_only=False)
+                strings[:16].cast(pa.float64())  # a failing cast takes long, so a column of words fails early
+                return strings.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return None
 
     @cached_property

@@ -34,7 +34,8 @@ _OTHER_LAYOUTS = {
     re.compile(rf"{_WEEKDAY} ({_MONTH}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{{4}})"): r"\1 \2 \4 \3",  # C, Java
     re.compile(r"(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)(z?)"): r"\1-\2-\3 \4:\5:\6\7",  # ISO 8601, basic format
     re.compile(rf"({_MONTH})[- ](\d{{4}})"): r"1 \1 \2",
-}
+    re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d"): r"\1",  # pandas's weeks, and then its quarters
+} | {re.compile(rf"(\d{{4}})-?q{index + 1}"): rf"\1-{3 * index + 1}-01" for index in range(4)}
 # Numbers and codes look like these too, so they are dates only in a column that `types` or `time` names.
 _SHORT_LAYOUTS = {
     re.compile(r"(\d{4})(\d\d)(\d\d)"): r"\1-\2-\3",
@@ -45,6 +46,7 @@ YEAR_AND_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
 # A date with a little more text is a date too, so that it is refused by name and not taken for words.
 _NEAR_DATE = re.compile(rf"{_DATE}(?:\D.{{0,2}}\d\d?[:.]\d\d.{{0,30}})?|\d{{4}}年\d+月\d+日.{{0,15}}")
 _VERSION_OR_SCORES = re.compile(r"\d\d?\D\d\d?\D\d|\d\.\d\d?\.\d\d|\d\d?\.\d\.\d\d|\d+ \d+ \d+")  # 1.2.3, 10 20 30
+_MILLISECONDS_PER_DAY = 86_400_000
 _FIRST_YEAR = 1969  # of the century that two digits denote, as in POSIX
 
 
@@ -53,10 +55,20 @@ def is_date(text: str) -> bool:
     return any(pattern.fullmatch(text.lower()) for pattern in patterns) and not _VERSION_OR_SCORES.fullmatch(text)
 
 
+def is_epoch_milliseconds(values: Array) -> bool:
+    """`DataFrame.to_json` writes dates so. Only whole days, or whole seconds from 1998 to 2103, prove it."""
+    if np.nanmax(abs(values), initial=0) < _MILLISECONDS_PER_DAY:
+        return False
+    values = values[~np.isnan(values)]
+    return not (values % (1000 if values.min() >= 9e11 and values.max() < 4.2e12 else _MILLISECONDS_PER_DAY)).any()
+
+
 def parse_dates(cells: Cells, cell_format: CellFormat) -> tuple[Array, CellFormat]:
     """Return datetime64 values, in UTC where a cell has an offset, and the format in which they were read."""
     if cells.array is not None and cells.array.dtype.kind == "M":
         return cells.array, cell_format
+    if cells.array is not None and is_epoch_milliseconds(cells.array):
+        return cells.array.astype("datetime64[ms]").astype("datetime64[us]"), cell_format
     with suppress(pa.ArrowInvalid):  # Arrow parses ISO 8601 without an offset
         dates = pa.array(cells.parse_values(str, None), pa.string()).cast(pa.timestamp("us"))
         return dates.to_numpy(zero_copy_only=False)[cells.codes], cell_format
@@ -92,7 +104,7 @@ def _infer_day_first(cells: Cells) -> bool | None:
 
 def _parse_date(text: str, day_first: bool | None) -> int:
     """Return the microseconds since 1970."""
-    if text.isdigit() and 12 <= len(text) <= 13:  # milliseconds, as `DataFrame.to_json` writes
+    if text.isdigit() and 12 <= len(text) <= 13:  # milliseconds
         return 1000 * int(text)
     fields = _match_fields(text)
     first, middle, year = fields.group("first", "middle", "last")

@@ -72,7 +72,7 @@ def choose_decimal_marks(columns: Mapping[str, Cells], delimiter: str | None) ->
 def _count_decimal_marks(cells: Cells) -> Counter[str]:
     """Count the cells that are a number with one mark and not with the other. `$1,000` has no decimal comma."""
     counts: Counter[str] = Counter()
-    sample = Cells(cells.column.iloc[:: len(cells.column) // 1000 + 1])
+    sample = Cells(cells.column.iloc[:: len(cells.column) // 200 + 1])
     for value, text, count in zip(sample.values, sample.texts, sample.counts.tolist(), strict=True):
         marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(split_unit(text)[0])]
         if re.search(r"[$£¥₹].*,\d{3}\)?$", text):
@@ -85,9 +85,10 @@ def _count_decimal_marks(cells: Cells) -> Counter[str]:
 def parse_numbers(cells: Cells, cell_format: CellFormat) -> tuple[Array, CellFormat]:
     """Return float64 values, with NaN for a missing one, and the format in which they were read."""
     is_text = isinstance(cells.column.dtype, pd.StringDtype)
-    if cells.array is not None and cells.array.dtype.kind == "f" and (cell_format.decimal == "." or not is_text):
-        numbers = cells.array
-    else:
+    numbers = cells.array if cell_format.decimal == "." or not is_text else None
+    if is_text and cell_format.decimal == "," and not cells.column.str.contains(".", regex=False).any():
+        numbers = Cells(cells.column.str.replace(",", ".")).array
+    if numbers is None or numbers.dtype.kind != "f":
         if cell_format.unit is None:
             units = Counter(split_unit(text)[1] for text in cells.count_sample().elements())
             cell_format = cell_format._replace(unit=max(units, key=units.__getitem__, default=None))

@@ -11,7 +11,7 @@ import pandas as pd
 from otl_bench._numeric.rows import Array
 from otl_bench.schema.cells import MISSING_MARKERS, Cells
 from otl_bench.schema.columns import CellFormat, ColumnType
-from otl_bench.schema.dates import TIME_OF_DAY, YEAR_AND_MONTH, is_date, parse_dates
+from otl_bench.schema.dates import TIME_OF_DAY, YEAR_AND_MONTH, is_date, is_epoch_milliseconds, parse_dates
 from otl_bench.schema.numbers import is_number, parse_numbers, split_unit
 from otl_bench.schema.words import estimate_word_count
 
@@ -29,7 +29,7 @@ def infer_column_type(parts: Sequence[Cells]) -> ColumnType:
     if any(array.dtype.kind == "M" for array in arrays):
         return "datetime"
     if len(arrays) == len(parts):
-        return "numeric"
+        return "datetime" if is_epoch_milliseconds(np.concatenate(arrays)) else "numeric"
     counts = sum((part.count_sample() for part in parts), Counter[str]())
     if not counts or {text.lower() for text in counts} <= {"true", "false"}:
         return "numeric"

@@ -65,7 +65,7 @@ def test_a_config_a_pipeline_and_a_bare_learner_agree(
     path = write_config(directory, dataset=dataset, algorithms=[algorithm], **keys)
     (run,) = execute_runs(path)["target", algorithm]
 
-    table = pd.read_csv(directory / "t.csv", keep_default_na=False, na_values=[""], float_precision="round_trip")
+    table = pd.read_csv(directory / "t.csv", keep_default_na=False, na_values=[""])
     site, y = table.pop("site").to_numpy(), table.pop("label").to_numpy()
     parameters = {} if algorithm == "PA" else {"random_state": derive_seed(0, "target", "sources")}
     learner = getattr(otl_bench, algorithm)(**parameters)
@@ -81,3 +81,20 @@ def test_a_config_a_pipeline_and_a_bare_learner_agree(
         result = evaluate_prequential(model, X[-N_ROWS:], y[-N_ROWS:], classes=["no", "yes"], label_delay=label_delay)
         assert np.array_equal(result.y_pred == "yes", run.y_pred)
         assert np.array_equal(result.scores, np.ravel(run.scores.decision))
+
+
+@pytest.mark.parametrize("algorithm", ["PA", "KNN", "GradientBoosting", "StackOTL"])
+def test_an_empty_batch_changes_no_evaluation(algorithm):
+    X = generate_table(0, ["plan"], 1, 0.1, False)
+    y = np.where(X.pop("label") == "yes", 1, -1)
+    expected = evaluate_prequential(getattr(otl_bench, algorithm)(), X, y).scores
+    model = getattr(otl_bench, algorithm)()
+    scores = [evaluate_prequential(model, X[:stop], y[:stop]).scores for stop in (0, N_ROWS, 0)]
+    assert np.array_equal(np.concatenate(scores), expected)
+
+
+def test_columns_may_have_two_levels():
+    X = generate_table(0, ["plan"], 1, 0.1, False)
+    y = X.pop("label")
+    nested = pd.concat({"customer": X}, axis=1)
+    assert np.array_equal(otl_bench.PA().fit(nested, y).predict(nested), otl_bench.PA().fit(X, y).predict(X))

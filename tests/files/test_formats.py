@@ -215,6 +215,13 @@ def test_an_invalid_arff_row_is_named(tmp_path, row, message):
         load_content(tmp_path, f"{ARFF_HEADER}1,2,3,4,5,6,spam\n{row}\n", "arff")
 
 
+def test_a_sparse_arff_may_have_weights(tmp_path):
+    header = "@relation r\n@attribute a numeric\n@attribute w numeric\n@attribute label {no,yes}\n@data\n"
+    dataset = load_content(tmp_path, header + "{0 3, 1 2}\n{1 0.5, 2 yes}\n", "arff", weight="w")
+    assert get_rows(dataset) == ([[3], [0]], [0, 1])
+    assert dataset.domains["one"].weights.tolist() == [2, 0.5]
+
+
 def test_json_lines_with_absent_nested_and_mixed_values(tmp_path):
     text = '{"a": {"b": 1.234}, "tags": [1], "label": 0}\n\n{"a": {"b": "5%"}, "c": true, "label": 1}\n'
     assert get_rows(load_content(tmp_path, text, "jsonl", ignore=["tags"]))[0] == [[1.234, None], [0.05, 1]]
@@ -349,6 +356,8 @@ TYPED_COLUMNS = {
     "zoned": (TIMES.tz_localize("UTC").tz_convert("Asia/Kolkata"), TIMES),
     "date": (MONTHS.date, MONTHS),
     "period": (MONTHS.to_period("M"), MONTHS),
+    "quarter": (MONTHS.to_period("Q"), MONTHS.to_period("Q").start_time),
+    "week": (MONTHS.to_period("W"), MONTHS.to_period("W").start_time),
     "duration": (DURATIONS, [90.5, None, 200_000]),
     "time": (
         [time(14, 5, 9), None, time(0, 30)],
@@ -367,6 +376,15 @@ def test_what_pandas_writes_loads_with_its_values(tmp_path, name, suffix):
     getattr(pd.DataFrame({"x": values, "label": [0, 1, 0]}), f"to_{suffix}")(tmp_path / f"one.{suffix}")
     rows = get_rows(load_files({"one": tmp_path / f"one.{suffix}"}))[0]
     assert rows == [[None if pd.isna(value) else value] for value in expected]
+
+
+@pytest.mark.filterwarnings("ignore:The default 'epoch' date format")
+@pytest.mark.parametrize("start, step", [("1965-03-01", "D"), ("2024-01-31 14:00:07", "h")])
+def test_pandas_writes_dates_to_json_as_milliseconds(tmp_path, start, step):
+    dates = pd.date_range(start, periods=30, freq=step)
+    amounts = 1000 * (np.arange(30) * 7 % 11) ** 9
+    pd.DataFrame({"x": dates, "amount": amounts, "label": np.arange(30) % 2}).to_json(tmp_path / "one.json")
+    assert get_rows(load_files({"one": tmp_path / "one.json"}))[0] == list(map(list, zip(dates, amounts, strict=True)))
 
 
 def test_sparks_timestamps_do_not_wrap_around(tmp_path):

@@ -11,6 +11,7 @@ from tests.support import (
     DOMAINS,
     build_config_plan,
     count_config_mistakes,
+    execute_runs,
     invoke_cli,
     make_domain,
     write_config,
@@ -146,6 +147,24 @@ def test_a_name_that_matches_nothing_is_rejected_at_its_line(tmp_path, key, valu
     assert "study.yaml, line " in output
     assert f"(dataset.{key_path})" in output
     assert f"the nearest is {nearest!r}" in output
+
+
+def test_pairs_of_tables_map_the_sources_columns_to_the_targets(tmp_path):
+    values = np.random.default_rng(0).normal(size=(600, 2))
+    table = pd.DataFrame(np.hstack([values, values @ [[0, 2], [-1, 1]]]), columns=list("abcd"))
+    table["label"] = np.sign(values[:, 0])
+    parts = {
+        "source": table.loc[:199, ["a", "b", "label"]],
+        "target": table.loc[200:399, ["c", "d", "label"]],
+        "left": table.loc[400:, ["b", "a"]],
+        "right": table.loc[400:, ["d", "c"]],
+    }
+    write_files(tmp_path, {name: part.to_csv(index=False) for name, part in parts.items()}, "csv")
+    domains, pairs = {"source": "source.csv", "target": "target.csv"}, {"source": "left.csv", "target": "right.csv"}
+    dataset = {"kind": "files", "domains": domains, "pairs": pairs}
+    keys = {"tasks": ["target"], "features": ["cca"], "algorithms": ["SourceOnly"], "replicates": 1}
+    (run,) = execute_runs(write_config(tmp_path, dataset=dataset, **keys))["target", "SourceOnly"]
+    assert np.mean(run.y_pred != run.y_true) < 0.1
 
 
 def test_domains_know_the_rows_that_they_share(tmp_path):
