@@ -5,7 +5,7 @@ Exports are imported on first use, so that the command line starts without sciki
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from otl_bench.registry import *  # noqa: F403
