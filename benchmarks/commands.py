@@ -33,10 +33,12 @@ main(sys.argv[1:], standalone_mode=False)
 print(json.dumps([name for name in sys.modules if not name.startswith(("otl_bench", "__"))]))
 """
 _IMPORT_MODULES = """
-import contextlib, importlib, sys
+import contextlib, gc, importlib, sys
+gc.set_threshold(50_000)
 for name in sys.argv[1:]:
     with contextlib.suppress(ImportError):  # some names are aliases that another module registers
         importlib.import_module(name)
+gc.freeze()
 """
 
 

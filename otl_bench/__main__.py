@@ -1,10 +1,19 @@
 """The entry point of the `otl-bench` command."""
 
+import gc
+import sys
+
 from otl_bench.cli.main import main
 
 
 def run_cli() -> None:
-    main(prog_name="otl-bench")
+    # Scanning the libraries' objects for cycles, during their import and at exit, takes a fifth of a small study.
+    gc.set_threshold(50_000)
+    try:
+        main(prog_name="otl-bench")
+    finally:
+        if "torch" not in sys.modules:  # its extension modules would report leaks
+            gc.freeze()
 
 
 if __name__ == "__main__":

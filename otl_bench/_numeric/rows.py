@@ -164,10 +164,6 @@ def mask_columns(X: Matrix, feature_mask: Array | None) -> Matrix:
     return mask_source_columns(Rows(X), np.zeros(X.shape[0], np.intp), [feature_mask]).matrix
 
 
-def count_stored_values(indptr: Array, order: Array) -> int:
-    return int((indptr[order + 1] - indptr[order]).sum())
-
-
 def stack_masks(masks: Sequence[Array | None], n_features: int) -> Array:
     return np.array([np.ones(n_features, bool) if mask is None else mask for mask in masks])
 
@@ -196,7 +192,13 @@ def select_columns(X: Matrix, column_indices: Array | None) -> Matrix:
 
 def compress_columns(X: Matrix, feature_mask: Array | None) -> Matrix:
     """Return the columns inside `feature_mask`."""
-    return X if feature_mask is None else select_columns(X, np.flatnonzero(feature_mask))
+    if feature_mask is None:
+        return X
+    if isinstance(X, np.ndarray):
+        return X.compress(feature_mask, axis=1)
+    masked: SparseMatrix = mask_columns(X, feature_mask)
+    counts = np.cumsum(feature_mask, dtype=_INDEX_DTYPE)
+    return sp.csr_array((masked.data, counts.take(masked.indices) - 1, masked.indptr), (X.shape[0], int(counts[-1])))
 
 
 def convert_to_dense(X: Matrix) -> Array:

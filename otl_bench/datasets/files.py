@@ -111,7 +111,8 @@ def load_files(
     if path:
         files |= _split_by_domain(files.pop(("path",)))
     if time:
-        files |= {key: _sort_by_time(file) for key, file in files.items() if key not in _PAIR_KEYS}
+        for key in files.keys() - _PAIR_KEYS:
+            files[key] = files[key].take_rows(np.argsort(np.asarray(files[key].times), kind="stable"))
     class_names, y = encode_labels(
         {str(key[1]): file.labels for key, file in files.items() if file.labels is not None},
         None if classes is None else list(map(str, classes)),
@@ -224,10 +225,6 @@ def _split_by_domain(file: LoadedFile) -> dict[KeyPath, LoadedFile]:
             raise cells.create_error(index, "the value is missing, or is not text on one line")
     groups = sorted(names.groupby(names.array).indices.items(), key=lambda group: group[1][0])
     return {("domains", name): file.take_rows(rows) for name, rows in groups}
-
-
-def _sort_by_time(file: LoadedFile) -> LoadedFile:
-    return file.take_rows(np.argsort(np.asarray(file.times), kind="stable"))
 
 
 def _count_words(file: LoadedFile) -> LoadedFile:

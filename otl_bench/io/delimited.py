@@ -47,21 +47,15 @@ def parse_table(content: FileContent, options: ReadOptions) -> pd.DataFrame:
     location = f"{content.path}, row"
     parse_rows = partial(_parse_rows, body, names, delimiter, location, n_lines + 1)
     quoting, n_valid_bytes = _choose_quoting(body, delimiter)
-    if (
-        delimiter == "\t"
-        and b'"' in body
-        and {line.count(b"\t") for line in body.strip(b"\r\n").splitlines()} == {len(names) - 1}
-    ):
+    is_quoted_tsv = delimiter == "\t" and b'"' in body
+    if is_quoted_tsv and {line.count(b"\t") for line in body.strip(b"\r\n").splitlines()} == {len(names) - 1}:
         # TSV has no quoting unless its writer chose it, and then a cell's own lines do not end in known labels.
-        table = parse_rows(_Quoting(None)).apply(
-            lambda x: x.str.replace(f"^{_QUOTED_CELL}$", _remove_quotes, regex=True)
-        )
+        table = parse_rows(_Quoting(None)).apply(_remove_quotes)
         label = [name for name in names if normalize_name(name) == normalize_name(options.label_column or "")]
         with suppress(InputError):
-            if n_valid_bytes == len(body) and not table[label].isin(parse_rows(quoting)[label].to_numpy().ravel()).all(
-                axis=None
-            ):
-                table = parse_rows(quoting)
+            quoted = parse_rows(quoting) if n_valid_bytes == len(body) else table
+            if not table[label].isin(quoted[label].to_numpy().ravel()).all(axis=None):
+                table = quoted
     elif n_valid_bytes < len(body):
         row_number = n_lines + 1 + body.count(b"\n", 0, n_valid_bytes)
         raise InputError(f"{location} {row_number}: a quote is not closed where its cell ends")
@@ -71,8 +65,8 @@ def parse_table(content: FileContent, options: ReadOptions) -> pd.DataFrame:
     return table
 
 
-def _remove_quotes(cell: re.Match[str]) -> str:
-    return cell[1].replace('""', '"')
+def _remove_quotes(column: pd.Series) -> pd.Series:
+    return column.str.replace(f"^{_QUOTED_CELL}$", lambda cell: cell[1].replace('""', '"'), regex=True)
 
 
 def _iterate_lines(data: bytes) -> Iterator[str]:

@@ -32,9 +32,10 @@ class PrefitExpert:
         self.classes = classes
         self.requires_dense = requires_dense_input(classifier)
         self.input_names = None if names is None else getattr(classifier, "feature_names_in_", None)
+        n_inputs = getattr(classifier, "n_features_in_", None)
         if names is not None and self.input_names is not None:
             self.column_indices: Array | None = _find_columns_by_name(self.input_names, names)
-        elif covered_indices is None or self._takes_whole_row(len(covered_indices), n_features):
+        elif covered_indices is None or len(covered_indices) < n_features == n_inputs:
             self.column_indices = None
         elif (np.diff(covered_indices) < 0).any():
             raise ValueError(
@@ -43,9 +44,6 @@ class PrefitExpert:
             )
         else:
             self.column_indices = np.unique(covered_indices)
-
-    def _takes_whole_row(self, n_covered: int, n_features: int) -> bool:
-        return n_covered < n_features == getattr(self.classifier, "n_features_in_", None)
 
     def run(self, rows: Rows, labels: Array) -> Array:
         X = self._build_input(rows)

@@ -134,8 +134,8 @@ def draw_rank_diagram(diagram: RankDiagram) -> Figure:
     height = _TEXT_LINE_INCHES * (first_y + left_count + len(diagram.warning.splitlines())) + 0.6
     figure = Figure((4.5 + 2 * _CHARACTER_INCHES * max(map(len, texts)), height), dpi=_DPI, layout="constrained")
     axes = figure.add_subplot(xlim=(1, len(ranks)), ylim=(first_y + left_count - 0.5, 0), yticks=[])
-    axes.set(title="Average rank", xticks=range(1, len(ranks) + 1, math.ceil(len(ranks) / 20)))
-    axes.xaxis.tick_top()
+    axes.set(xlabel="Average rank", xticks=range(1, len(ranks) + 1, math.ceil(len(ranks) / 20)))
+    axes.xaxis.set(ticks_position="top", label_position="top")
     axes.set_frame_on(False)
     axes.axhline(0, color="black", linewidth=1, clip_on=False)
     for position, (rank, text) in enumerate(zip(ranks, texts, strict=True)):

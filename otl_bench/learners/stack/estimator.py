@@ -39,10 +39,8 @@ class StackOTL(OnlineClassifier):
         The prior probability of the second model.
     columns : int, mask, list or dict, optional
         The columns that the sources cover; a dict gives them by source.
-    shuffle : bool, default=True
-        Whether a source is learned in a random order.
-    random_state : int, default=0
-        The seed of that order.
+    shuffle, random_state
+        As in `PAIO`.
 
     Attributes
     ----------

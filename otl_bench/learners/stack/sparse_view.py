@@ -6,7 +6,7 @@ import numpy as np
 
 from otl_bench._numeric.jit import compile_kernel, compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.primitives import get_entry, get_row_bounds
-from otl_bench._numeric.rows import Array, CSRArrays, RowArrays, Rows, count_stored_values
+from otl_bench._numeric.rows import Array, CSRArrays, RowArrays, Rows
 
 VECTOR_LENGTH = 16  # a row is padded to a multiple of this, which spares every loop its scalar remainder
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -20,7 +20,7 @@ def compact_rows(rows: Rows, feature_mask: Array, padding: int = 0) -> CSRArrays
     if isinstance(rows.arrays, np.ndarray):
         capacity = int(np.count_nonzero(rows.arrays[rows.order]))
     else:
-        capacity = count_stored_values(rows.arrays[0], rows.order)
+        capacity = int((rows.arrays[0][rows.order + 1] - rows.arrays[0][rows.order]).sum())
     indptr = np.zeros(len(rows) + 1, np.int32)
     indices = np.empty(capacity + padding, np.int32)
     data = np.empty(capacity, np.float32)
