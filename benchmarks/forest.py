@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.measure import Measurement, Timed, TimedSequence, bind_call
 from benchmarks.tasks import fit_on_sources, load_tabular_tasks
 from otl_bench import StackOTL
-from otl_bench._numeric.rows import Rows
+from otl_bench._numeric.rows import Rows, convert_to_dense
 
 DATA = "15 tabular tasks"
 
@@ -22,7 +22,8 @@ def _time_forest(task):
     """The forest gets dicts that were built outside the timer, without the columns that are 0 in every row."""
     from river.forest import ARFClassifier
 
-    rows = [dict(enumerate(row)) for row in task.X[:, task.X.any(axis=0)].tolist()]
+    X = convert_to_dense(task.X)
+    rows = [dict(enumerate(row)) for row in X[:, X.any(axis=0)].tolist()]
 
     def run_stream(model):
         for row, label in zip(rows, task.y.tolist(), strict=True):

@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import murmurhash3_32
 
 from otl_bench._numeric.rows import Array
@@ -52,7 +53,7 @@ def select_categories(cells: Cells, max_categories: int | None) -> tuple[list[st
     keys = get_keys(cells)
     counts: Counter[str] = Counter()
     # The order of first appearance does not depend on a file's format or on the spelling of its missing values.
-    for code in cells.codes[np.sort(np.unique(cells.codes, return_index=True)[1])].tolist():
+    for code in pd.unique(cells.codes).tolist():
         counts[keys[code]] += int(cells.counts[code])
     n_frequent = max(sum(count >= _MIN_FREQUENT_COUNT for count in counts.values()), _MAX_FEW_CATEGORIES)
     return [key for key, _ in counts.most_common(max_categories or n_frequent)], len(counts)

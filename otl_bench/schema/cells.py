@@ -26,7 +26,7 @@ _NO_VALUE = MISSING_MARKERS | PLACEHOLDERS
 _COMMON_MARKERS = pa.array(["", "NA", "N/A", "?", "null", "NULL"], pa.large_string())
 _NULL = pa.scalar(None, pa.large_string())
 _NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
-_MAX_SAMPLE_VALUES = 5_000
+_MAX_SAMPLE_VALUES = 1_000
 
 
 def create_cell_error(column: pd.Series, row: int, message: str) -> InputError:
