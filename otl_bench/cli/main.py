@@ -69,7 +69,7 @@ def run_configs(
     _show_log_messages()
     warnings.simplefilter("ignore", DroppedColumnWarning)  # the summary of the data lists them
     errors = ErrorCollector()
-    with open_drawing_pool(n_jobs) as map_charts:
+    with open_drawing_pool(configs, output_directory, n_jobs) as map_charts:
         for config in configs:
             with errors.capture_errors():
                 plan = plan_experiment(config, selection)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -84,7 +85,7 @@ def run_experiment(
     loaded_config = load_config(config)
     selection.check_config(loaded_config)
     plan = plan_experiment(loaded_config, selection)
-    with open_drawing_pool(n_jobs) as map_charts:
+    with open_drawing_pool([loaded_config], Path(output_directory), n_jobs) as map_charts:
         execute_experiment(loaded_config, plan, Path(output_directory), n_jobs, scheduler, map_charts)
     check_failures(loaded_config, plan.manifest)
     output_name = loaded_config.experiment.output_name
@@ -107,13 +108,13 @@ def check_failures(config: Config, manifest: Manifest) -> None:
 
 
 @contextmanager
-def open_drawing_pool(n_jobs: int | None) -> Iterator[MapFunction]:
+def open_drawing_pool(configs: Iterable[Config], output_directory: Path, n_jobs: int | None) -> Iterator[MapFunction]:
     """Yield a `map` for drawing figures. matplotlib holds the GIL, so several jobs need processes."""
     n_workers = min(n_jobs or count_cores(), _MAX_DRAWING_PROCESSES)
-    pool = start_process(n_workers=n_workers)
+    pool = start_process(partial(import_module, "otl_bench.report.drawing"), n_workers)
     try:
-        for _ in range(n_workers * (n_workers > 1)):  # while this process loads its data on one core
-            pool.submit(import_module, "otl_bench.report.drawing")
+        if n_workers > 1 and not all((output_directory / item.experiment.output_name).exists() for item in configs):
+            pool.submit(bool)  # starts the workers while this process loads its data on one core
         yield pool.map if n_workers > 1 else map
     finally:
         stop_process(pool)

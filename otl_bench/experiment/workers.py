@@ -44,7 +44,7 @@ def chain_future[T](source: Any, get_result: Callable[[Any], T]) -> Future[T]:
     return future
 
 
-def start_process(initializer: Callable[[], None] | None = None, n_workers: int = 1) -> Executor:
+def start_process(initializer: Callable[[], object] | None = None, n_workers: int = 1) -> Executor:
     """Workers start on first use. Unlike multiprocessing, loky does not import the caller's main module in them."""
     from joblib.externals.loky import ProcessPoolExecutor
 
@@ -70,7 +70,7 @@ def _resolve_future[T](future: Future[T], function: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
-def _initialize_process(parent_id: int, initializer: Callable[[], None] | None) -> None:
+def _initialize_process(parent_id: int, initializer: Callable[[], object] | None) -> None:
     threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C also reaches the parent, which stops its workers
     sys.dont_write_bytecode = True  # bytecode would hide an edit of a user's module within the same second
