@@ -57,7 +57,7 @@ def is_date(text: str) -> bool:
 
 def is_epoch_milliseconds(values: Array) -> bool:
     """`DataFrame.to_json` writes dates so. Only whole days, or whole seconds from 1998 to 2103, prove it."""
-    if np.nanmax(abs(values), initial=0) < _MILLISECONDS_PER_DAY:
+    if not _MILLISECONDS_PER_DAY <= np.nanmax(abs(values), initial=0) < 1e15:  # beyond the year 9999
         return False
     values = values[~np.isnan(values)]
     return not (values % (1000 if values.min() >= 9e11 and values.max() < 4.2e12 else _MILLISECONDS_PER_DAY)).any()

@@ -67,6 +67,12 @@ def test_stray_words_among_numbers_are_rejected(tmp_path, words):
         load_column(tmp_path, [*np.linspace(0, 1, 40), *words])
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_cell_gives_only_its_error(tmp_path):
+    with pytest.raises(ValueError, match="row 3, column 'x': inf is not a finite number"):
+        load_content(tmp_path, "x,label\n1.5,a\ninf,b\n")
+
+
 def test_types_overrides_inference_and_keeps_leading_zeros(tmp_path):
     record, values = load_column(tmp_path, ["02134", "10115"], types={"X": "categorical"})
     assert (record.type, values) == ("categorical", ["02134", "10115"])
