@@ -9,7 +9,7 @@ PAPER := newsgroups sentiment newsgroups-hetero sentiment-hetero timing newsgrou
 	newsgroups-hetero-shuffled reuters
 BEYOND := newsgroups-best sentiment-best newsgroups-hetero-best sentiment-hetero-best newsgroups-classic \
 	sentiment-classic newsgroups-other newsgroups-four digits digits-ten codebook \
-	heart wine adult diabetes bank electricity occupancy bike activity
+	heart wine adult diabetes bank electricity occupancy bike activity covertype wisdm defects
 
 .PHONY: demo reproduce beyond text docs test test-encoders lint bench
 
@@ -49,6 +49,12 @@ bench: .venv/.dev
 
 $(BIN)/pip:
 	"$(PYTHON)" -m venv .venv
+
+# CapyMOA needs Java, and an older pandas than otl-bench does.
+.venv/.capymoa: | $(BIN)/pip
+	$(BIN)/python -m venv .venv/capymoa
+	.venv/capymoa/bin/pip install --quiet 'capymoa>=0.15'
+	@touch $@
 
 .venv/.base: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

@@ -10,7 +10,10 @@ from otl_bench import load_tasks
 from otl_bench._numeric.rows import Rows, stack_rows, validate_matrix
 from otl_bench.experiment.task_data import TaskData as Task
 
-TABULAR_CONFIGS = ("heart", "wine", "adult", "diabetes", "bank", "electricity", "occupancy", "bike", "activity")
+ORDERED_CONFIGS = ("bank", "electricity", "occupancy", "bike", "activity")
+BASIC_CONFIGS = ("heart", "wine", "adult", "diabetes", *ORDERED_CONFIGS)  # 15 tasks
+FURTHER_CONFIGS = ("covertype", "wisdm", "defects")  # 6 tasks
+TABULAR_CONFIGS = BASIC_CONFIGS + FURTHER_CONFIGS
 
 
 def load_config_tasks(name, tfidf=False):
@@ -22,9 +25,14 @@ def load_paper_tasks(tfidf=False, heterogeneous=False):
     return load_config_tasks(names[0], tfidf) | load_config_tasks(names[1], tfidf)
 
 
-def load_tabular_tasks():
-    configs = {name: load_tasks(name, features=["tabular"]) for name in TABULAR_CONFIGS}
+def load_tabular_tasks(config_names=TABULAR_CONFIGS):
+    configs = {name: load_tasks(name, features=["tabular"]) for name in config_names}
     return {f"{name}/{target}": task for name, tasks in configs.items() for target, task in tasks.items()}
+
+
+def permute_target(task, seed=0):
+    order = np.arange(len(task.y)) if task.is_ordered else np.random.RandomState(seed).permutation(len(task.y))
+    return task._replace(X=task.X[order], y=task.y[order])
 
 
 def make_synthetic_task(rows, width, sources=3, classes=2, words=None, seed=0):
@@ -56,7 +64,7 @@ def fit_on_sources(learner, task):
     if task.columns:
         learner.columns = task.columns
     X = task.X_source if task.feature_types is None else Rows(task.X_source, feature_types=task.feature_types)
-    return learner.fit(X, task.y_source, task.domain)
+    return learner.fit(X, task.y_source, task.domain, classes=np.union1d(task.y_source, task.y))
 
 
 def compute_mistake_rates(learner, task, seeds, pretrain=True):

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from otl_bench.learners.boosting import GradientBoosting as GradientBoosting
     from otl_bench.learners.bottleneck import Bottleneck as Bottleneck
     from otl_bench.learners.external import Incremental as Incremental
+    from otl_bench.learners.extra_trees import ExtraTrees as ExtraTrees
     from otl_bench.learners.hetotl import HetOTL as HetOTL
     from otl_bench.learners.hetotl import HetOTL0 as HetOTL0
     from otl_bench.learners.homotl import HomOTL1 as HomOTL1

@@ -77,7 +77,20 @@ class ReutersConfig(DatasetConfig):
 
 
 class TableDatasetConfig(DatasetConfig):
-    kind: Literal["heart", "wine", "adult", "diabetes", "bank", "electricity", "occupancy", "bike", "activity"]
+    kind: Literal[
+        "heart",
+        "wine",
+        "adult",
+        "diabetes",
+        "bank",
+        "electricity",
+        "occupancy",
+        "bike",
+        "activity",
+        "covertype",
+        "wisdm",
+        "defects",
+    ]
 
     @property
     def is_ordered(self) -> bool:

@@ -20,11 +20,14 @@ if TYPE_CHECKING:
     from otl_bench.datasets.tables import load_adult as load_adult
     from otl_bench.datasets.tables import load_bank as load_bank
     from otl_bench.datasets.tables import load_bike as load_bike
+    from otl_bench.datasets.tables import load_covertype as load_covertype
+    from otl_bench.datasets.tables import load_defects as load_defects
     from otl_bench.datasets.tables import load_diabetes as load_diabetes
     from otl_bench.datasets.tables import load_electricity as load_electricity
     from otl_bench.datasets.tables import load_heart as load_heart
     from otl_bench.datasets.tables import load_occupancy as load_occupancy
     from otl_bench.datasets.tables import load_wine as load_wine
+    from otl_bench.datasets.tables import load_wisdm as load_wisdm
 
 _CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
 _LOADER_MODULES = {f"load_{module}": module for module in ("digits", "files", *_CORPUS_MODULES)}

@@ -19,6 +19,7 @@ class TableLayout(NamedTuple):
 _HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 _RACES = ("White", "Black", "Asian-Pac-Islander", "Amer-Indian-Eskimo", "Other")
 _BLOCKS = ("block-1", "block-2", "block-3")
+_USER_GROUPS = ("users-1-9", "users-10-18", "users-19-27", "users-28-36")
 
 TABLE_DATASETS = {
     "heart": TableLayout("Heart disease in four hospitals", _HOSPITALS, _HOSPITALS),
@@ -35,6 +36,13 @@ TABLE_DATASETS = {
     ),
     "activity": TableLayout(
         "Activities from a wearable sensor, in time order", ("d1p01-12", "d1p13-24"), ("d2p05-14",), True
+    ),
+    "covertype": TableLayout("Forest cover types, by wilderness area", ("1", "2", "3", "4"), ("3", "4")),
+    "wisdm": TableLayout("Activities from a phone's accelerometer, by group of users", _USER_GROUPS, _USER_GROUPS[-1:]),
+    "defects": TableLayout(
+        "Defects in the classes of five Java projects",
+        ("ant", "camel", "jedit", "xalan", "poi"),
+        ("ant", "xalan", "poi"),
     ),
 }
 RATING_DATASETS = {

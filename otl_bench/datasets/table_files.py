@@ -6,6 +6,9 @@ _UCI = "https://archive.ics.uci.edu/static/public"
 _GITHUB = "https://raw.githubusercontent.com"
 _MULTIFLOW = f"{_GITHUB}/scikit-multiflow/streaming-datasets/f1eb9f068c3450233721c3beac6fb0e880e9e7d7"
 _MARLINE = f"{_GITHUB}/nino2222/MARLINE/b243a44065023b54f74ee82b3b81276d42257464/DataSets/Real"
+_COVERTYPE = f"{_GITHUB}/zhzhussupovkz/forest-cover-type-prediction/88fbe9854b53ae903ddbc5619963d8493a25e50e"
+_WISDM = f"{_GITHUB}/bhumeshchopda/WISDM_Challenge/049c8f5bd3f8f0230561ca09bc7e4a480e75ecd2"
+_DEFECTS = f"{_GITHUB}/klainfo/DefectData/e65993d4bf3de34960a80cf1cc98c07224608789/inst/extdata/terapromise/ck"
 
 # Each URL, with the checksums of its members.
 _CHECKSUMS = {
@@ -101,6 +104,29 @@ _CHECKSUMS = {
             "d2p13F": "7d0136721892a24a1cbfee8fd84d974399f05c6ae0eb40def5b6c85c13b9c938",
             "d2p14F": "aac670402e4999fb72729474a9a82e2a4cb532fd323595d793b747abe19260cf",
         },
+    },
+    "covertype": {
+        f"{_COVERTYPE}/train.csv.zip": {
+            "train.csv": "45d9949029e81059332efa1dcb22af082f7ad344859984b5dc761d1f328d88f5",
+        },
+    },
+    "wisdm": {
+        f"{_WISDM}/WISDM_ar_v1.1_transformed.arff": {
+            "WISDM_ar_v1.1_transformed.arff": "8cb3fbbad6398ac4b817cc7b98f387efa89ac24b26d1270a5e7a1049a8f9c31a",
+        },
+    },
+    "defects": {
+        f"{_DEFECTS}/ant-1.7.csv": {"ant-1.7.csv": "1826b8e008654bddc9776247784200b9e431aa4ef4d70ef8b751d9a625f098f8"},
+        f"{_DEFECTS}/camel-1.6.csv": {
+            "camel-1.6.csv": "358ef9bb9a0ddf091100b7dec838b92821bb13ae967670c6bd47f8da6dff5138"
+        },
+        f"{_DEFECTS}/jedit-4.2.csv": {
+            "jedit-4.2.csv": "501b6bd61accd7eb3eafeb322f28d5c8cef86465e4e0aca7256ca56ffbac8bc2"
+        },
+        f"{_DEFECTS}/xalan-2.6.csv": {
+            "xalan-2.6.csv": "80a68d57db0552b9d1e26e1dc86c1405de418438c62447d21803d9edf43c1dcd"
+        },
+        f"{_DEFECTS}/poi-3.0.csv": {"poi-3.0.csv": "ef54d99385374fb5999f13fb27e7afdacf1971b0a2b856966c390426e75807af"},
     },
 }
 

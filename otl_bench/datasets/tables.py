@@ -1,6 +1,8 @@
-"""Nine public tabular data sets with natural domains. names.py declares their domains and default tasks."""
+"""Twelve public tabular data sets with natural domains. names.py declares their domains and default tasks."""
 
+import re
 from collections.abc import Mapping, Sequence
+from io import StringIO
 
 import pandas as pd
 
@@ -26,6 +28,15 @@ _ADULT_COLUMNS = (
 _BIKE_COLUMNS = "temperature apparent_temperature humidity wind_speed cnt"
 _ACTIVITY_COLUMNS = "time frontal vertical lateral antenna rssi phase frequency activity"
 _ACTIVITIES = ("sitting on bed", "sitting on chair", "lying", "walking")  # the labels 1 to 4
+_COVER_TYPES = (
+    "spruce/fir",
+    "lodgepole pine",
+    "ponderosa pine",
+    "cottonwood/willow",
+    "aspen",
+    "Douglas fir",
+    "krummholz",
+)
 
 
 def load_heart() -> Dataset:
@@ -117,6 +128,43 @@ def load_activity() -> Dataset:
     table, labels = _pop_labels(domains, "activity")
     credit = "Activity recognition with a batteryless wearable sensor by Shinmoto Torres et al., doi:10.24432/C5GG6B."
     return _build_dataset("activity", table, labels.astype(int) - 1, _ACTIVITIES, credit, {"time": _TIME_COLUMN})
+
+
+def load_covertype() -> Dataset:
+    """Load Kaggle's sample of the seven forest cover types. The four wilderness areas have different classes."""
+    cells = _read_tables("covertype")["train.csv"]
+    area_columns = {name: f"Wilderness_Area{name}" for name in TABLE_DATASETS["covertype"].domain_names}
+    domains = {name: cells[cells[column].astype(int) == 1] for name, column in area_columns.items()}
+    table, labels = _pop_labels(domains, "Cover_Type")
+    dropped = {"Id": _IDENTIFIER} | dict.fromkeys(area_columns.values(), _DOMAIN_COLUMN)
+    credit = "Covertype by Blackard and Dean, 1999 (UCI 31), in Kaggle's sample."
+    return _build_dataset("covertype", table, labels.astype(int) - 1, _COVER_TYPES, credit, dropped)
+
+
+def load_wisdm() -> Dataset:
+    """Load six activities from a phone's accelerometer. A domain is a group of nine users."""
+    (path,) = fetch_files(*TABLE_FILES["wisdm"]).values()
+    # Two attributes have no type, so the file is not valid ARFF.
+    header, rows = path.read_text("ascii").split("@data")
+    windows = pd.read_csv(StringIO(rows), names=re.findall(r'@attribute "?(\w+)', header), na_values="?")
+    groups = TABLE_DATASETS["wisdm"].domain_names
+    domains = {name: windows[(windows["user"] - 1) // 9 == index] for index, name in enumerate(groups)}
+    table, labels = _pop_labels(domains, "class")
+    activities = labels.astype("category").cat
+    credit = "WISDM Activity Prediction by Kwapisz, Weiss and Moore, 2010."
+    dropped = {"UNIQUE_ID": _IDENTIFIER, "user": _DOMAIN_COLUMN}
+    return _build_dataset("wisdm", table, activities.codes, list(activities.categories), credit, dropped)
+
+
+def load_defects() -> Dataset:
+    """Load code metrics of the classes in five Java projects. The positive class has at least one bug."""
+    # The first three columns name the project, its version and the class, and two of them share the title `name`.
+    paths = fetch_files(*TABLE_FILES["defects"])
+    table, labels = _pop_labels(
+        {name.partition("-")[0]: pd.read_csv(path).iloc[:, 3:] for name, path in paths.items()}, "bug"
+    )
+    credit = "Software defect data by Jureczko and Madeyski, 2010."
+    return _build_dataset("defects", table, labels.astype(int) > 0, ["clean", "defective"], credit)
 
 
 def _read_tables(dataset_name: str, column_names: list[str] | None = None) -> dict[str, pd.DataFrame]:

@@ -1,16 +1,17 @@
 """Gradient-boosted trees, refitted in batch as the stream grows."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from otl_bench._numeric.primitives import UNLABELED
-from otl_bench._numeric.rows import Array, Matrix, Rows, select_columns, stack_rows
+from otl_bench._numeric.rows import Array, Matrix, select_columns
 from otl_bench._utils.cache import import_untimed
 from otl_bench._utils.parameters import PositiveFloat, PositiveInt, Seed, require_integer
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
+from otl_bench.learners.refitting import RefittingExpert, find_used_columns
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.registry import SourceMode
 
@@ -26,11 +27,7 @@ class _BoostedTrees:
         self.booster = None
         if X is None:
             return
-        # LightGBM's set-up time grows with the columns, and most columns of hashed text are empty.
-        if isinstance(X, np.ndarray):
-            self.column_indices = np.flatnonzero(X.any(axis=0))
-        else:
-            self.column_indices = np.unique(X.indices[X.data != 0])
+        self.column_indices = find_used_columns(X)
         if len(self.column_indices):
             lightgbm = import_untimed("lightgbm")
             objective = {"objective": "binary"} if n_classes == 2 else {"objective": "softmax", "num_class": n_classes}
@@ -57,46 +54,6 @@ class _BoostedTrees:
     def _select_features(self, X: Matrix) -> Matrix:
         selected = select_columns(X, self.column_indices)
         return selected if isinstance(selected, np.ndarray) else sp.csr_matrix(selected)
-
-
-class _RefittingExpert:
-    accepts_unlabeled = True
-
-    def __init__(
-        self, X: Matrix | None, labels: Array, n_classes: int, max_interval: int, options: dict[str, Any]
-    ) -> None:
-        self.n_classes = n_classes
-        self.max_interval = max_interval
-        self.options = options
-        self.matrices = [] if X is None else [X]
-        self.label_blocks = [labels]
-        self.label_count = 0
-        self.next_refit = min(_FIRST_REFIT, max_interval)
-        self.trees = _BoostedTrees(X, labels, n_classes, options)
-
-    def run(self, rows: Rows, labels: Array) -> Array:
-        labeled_indices = np.flatnonzero(labels != UNLABELED)
-        scores = []
-        start = 0
-        while start < len(rows):
-            new_indices, labeled_indices = np.split(labeled_indices, [self.next_refit - self.label_count])
-            self.label_count += len(new_indices)
-            is_refit_due = self.label_count == self.next_refit
-            stop = new_indices[-1] + 1 if is_refit_due else len(rows)
-            scores.append(self.trees.score(rows[start:stop].copy_matrix()))
-            if len(new_indices):
-                self.matrices.append(rows[new_indices].copy_matrix())
-                self.label_blocks.append(labels[new_indices])
-            if is_refit_due:
-                self._refit()
-            start = stop
-        return np.concatenate(scores)
-
-    def _refit(self) -> None:
-        self.matrices = [stack_rows(self.matrices)]
-        self.label_blocks = [np.concatenate(self.label_blocks)]
-        self.trees = _BoostedTrees(self.matrices[0], self.label_blocks[0], self.n_classes, self.options)
-        self.next_refit += min((self.label_count + 1) // 2, self.max_interval)
 
 
 class GradientBoosting(OnlineClassifier):
@@ -157,4 +114,5 @@ class GradientBoosting(OnlineClassifier):
         if sources:
             rows, labels = sources.pooled.resample_rows(False, self.random_state)
             X = rows.copy_matrix()
-        return _RefittingExpert(X, labels, len(self.classes_), self.max_refit_interval, options)
+        fit_trees = partial(_BoostedTrees, n_classes=len(self.classes_), options=options)
+        return RefittingExpert(fit_trees, X, labels, _FIRST_REFIT, 0.5, (1, self.max_refit_interval))

@@ -1,0 +1,71 @@
+"""A batch model as an expert: it is fitted again on all labelled rows as the stream grows."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
+
+
+class BatchModel(Protocol):
+    def score(self, X: Matrix) -> Array: ...
+
+
+class RefittingExpert:
+    """Refits after `first_refit` target labels, and then whenever their number has grown by the share `growth`.
+
+    `fit_model` gets the source rows and then the target's, or None for no rows, and their labels.
+    """
+
+    accepts_unlabeled = True
+
+    def __init__(
+        self,
+        fit_model: Callable[[Matrix | None, Array], BatchModel],
+        X: Matrix | None,
+        labels: Array,
+        first_refit: int,
+        growth: float,
+        interval_bounds: tuple[int, int],
+    ) -> None:
+        self.fit_model = fit_model
+        self.growth = growth
+        self.interval_bounds = interval_bounds
+        self.matrices = [] if X is None else [X]
+        self.label_blocks = [labels]
+        self.label_count = 0
+        self.next_refit = min(first_refit, interval_bounds[1])
+        self.model = fit_model(X, labels)
+
+    def run(self, rows: Rows, labels: Array) -> Array:
+        labeled_indices = np.flatnonzero(labels != UNLABELED)
+        scores = []
+        start = 0
+        while start < len(rows):
+            new_indices, labeled_indices = np.split(labeled_indices, [self.next_refit - self.label_count])
+            self.label_count += len(new_indices)
+            is_refit_due = self.label_count == self.next_refit
+            stop = new_indices[-1] + 1 if is_refit_due else len(rows)
+            scores.append(self.model.score(rows[start:stop].copy_matrix()))
+            if len(new_indices):
+                self.matrices.append(rows[new_indices].copy_matrix())
+                self.label_blocks.append(labels[new_indices])
+            if is_refit_due:
+                self._refit()
+            start = stop
+        return np.concatenate(scores)
+
+    def _refit(self) -> None:
+        self.matrices = [stack_rows(self.matrices)]
+        self.label_blocks = [np.concatenate(self.label_blocks)]
+        self.model = self.fit_model(self.matrices[0], self.label_blocks[0])
+        min_interval, max_interval = self.interval_bounds
+        self.next_refit += min(max(math.ceil(self.growth * self.label_count), min_interval), max_interval)
+
+
+def find_used_columns(X: Matrix) -> Array:
+    """A tree library's set-up time grows with the columns, and most columns of hashed text are empty."""
+    return np.flatnonzero(X.any(axis=0)) if isinstance(X, np.ndarray) else np.unique(X.indices[X.data != 0])
