@@ -52,7 +52,7 @@ class _Forest:
 
 
 class ExtraTrees(OnlineClassifier):
-    """Extremely randomized trees, refitted on a sample of the sources and the labelled target rows so far.
+    """Extremely randomized trees, refitted on sampled sources and the target so far.
 
     A further column marks the target's rows. The trees are refitted each time that the number of target labels has
     grown by a quarter: by at least 10, and by at most `max_refit_interval`. All labelled rows are stored.

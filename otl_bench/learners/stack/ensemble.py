@@ -1,7 +1,7 @@
 """The stack as an expert: views, base learners and the meta-learner in sequence."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,184 +10,114 @@ from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array, Rows
 from otl_bench.learners.experts import count_outputs
 from otl_bench.learners.sources import Source
-from otl_bench.learners.stack.base import (
-    EMBEDDING_VIEW,
-    SPARSE_VIEW,
-    TABLE_VIEW,
-    BaseLearner,
-    Batch,
-    DenseContext,
-    Member,
-    StackContext,
-)
-from otl_bench.learners.stack.dense_view import MAX_Z_SCORE, DenseView
+from otl_bench.learners.stack.base import EMBEDDING_VIEW, TABLE_VIEW, Batch, StackContext
+from otl_bench.learners.stack.dense_view import DenseView
+from otl_bench.learners.stack.experts import create_members
+from otl_bench.learners.stack.label_statistics import LabelStatistics
 from otl_bench.learners.stack.layout import FeatureLayout
-from otl_bench.learners.stack.meta import Events, MetaFeature, MetaLearner
-from otl_bench.learners.stack.sparse import SparseMember
+from otl_bench.learners.stack.meta import MODEL_COUNT, MetaLearner
+from otl_bench.learners.stack.pending import PendingScores
+from otl_bench.learners.stack.priors import choose_prior, compute_view_shares
+from otl_bench.learners.stack.score_scaler import ScoreScaler
+from otl_bench.learners.stack.settings import BaseLearner, TreeLearner
+from otl_bench.learners.stack.source_models import DenseContext
 
-_BATCH_SIZE = 512  # for two classes; the views and scores of a batch stay in the processor's cache
-_ONE_UNLABELED = np.array([UNLABELED])  # repeating it is faster than np.full
-_SINGLE_CLASS_LABELS = 24
-_MAX_SHIFT = 1.1  # in log odds
-_OUTLIER_PRIOR = 0.04  # for the scores of text, which are not calibrated
-_MIN_VIEW_SHARE = 0.05  # of the prior variance, so that the meta-learner can correct the sources' choice of view
+_BATCH_SIZE = 512  # for up to 16 classes; the views and scores of a batch stay in the processor's cache
+_CALIBRATION_ROWS = 256  # of all sources, on which the scale of each score is first estimated
 
 
 class NoApplicableLearnerError(ValueError):
     pass
 
 
-class MetaSettings(NamedTuple):
-    process_noises: tuple[float, float]
+class StackSettings(NamedTuple):
+    base_learners: Sequence[BaseLearner]
+    process_noise: float
+    ordered_process_noise: float
     ordered_prior: float
-
-
-def create_stack(
-    base_learners: Sequence[BaseLearner],
-    settings: MetaSettings,
-    n_features: int,
-    classes: Array,
-    sources: Sequence[Source],
-    layout: FeatureLayout,
-) -> Stack:
-    views = {
-        TABLE_VIEW: (layout.dense_columns, layout.min_scales),
-        EMBEDDING_VIEW: (layout.embedding_columns, np.ones(len(layout.embedding_columns))),
-    }
-    dense = {
-        name: DenseContext(
-            name, DenseView(columns, min_scales, n_features, len(classes), sources), sources, len(classes)
-        )
-        for name, (columns, min_scales) in views.items()
-        if len(columns)
-    }
-    return Stack(StackContext(sources, n_features, classes, layout, dense), base_learners, settings)
+    classes: Array
 
 
 class Stack:
-    """Its memory does not grow with the stream."""
+    """Its state is named arrays and numbers, whose size is bounded for any stream."""
 
     accepts_unlabeled = True
 
-    def __init__(self, context: StackContext, base_learners: Sequence[BaseLearner], settings: MetaSettings) -> None:
+    def __init__(self, settings: StackSettings, sources: Sequence[Source], rows: Rows, layout: FeatureLayout) -> None:
+        """`rows` gives the number and the types of the columns."""
+        context = _create_context(settings, sources, rows, layout)
+        self.n_outputs, self.n_sources = count_outputs(context.n_classes), len(sources)
         self.views = {name: dense.view for name, dense in context.dense.items()}
-        members = [member for learner in base_learners for member in learner.create_members(context)]
-        if not members:
+        self.members = [member for learner in settings.base_learners for member in create_members(learner, context)]
+        if not self.members:
             raise NoApplicableLearnerError("StackOTL: none of the base learners in `experts` applies to X's columns")
-        members.sort(key=lambda member: (member.features[0].is_temporal, member.features[-1].is_temporal))
-        self.view_shares = _compute_view_shares(context, members)
-        features = [self._scale_prior(feature, member) for member in members for feature in member.features]
-        first_features = accumulate((len(member.features) for member in members), initial=0)
-        self.members = list(zip(members, first_features, strict=False))
-        outlier_prior = _OUTLIER_PRIOR * (1 - self.view_shares.get(TABLE_VIEW, 0))
-        self.meta = MetaLearner(features, context.n_classes, *settings, outlier_prior)
-        self.n_outputs = count_outputs(context.n_classes)
-        self.n_sources = len(context.sources)
-        self.batch_size = max(_BATCH_SIZE // -(-self.n_outputs // 16), 8)
-        self.restarts_with_sparse = self.view_shares.get(SPARSE_VIEW, 0) >= 0.25
-        self.may_limit_shift = self.n_sources > 0 and self.view_shares.get(TABLE_VIEW, 0) > 0.5
-        self.weight_records: list[tuple[int, list[tuple[str, Array, Array]]]] = []  # of the last call that learned
+        source_labels = np.concatenate([np.empty(0, np.intp), *(source.labels for source in sources)])
+        self.label_statistics = LabelStatistics(np.bincount(source_labels, minlength=context.n_classes))
+        self.view_shares = compute_view_shares(self.members, context)
+        priors = [choose_prior(*score, self.view_shares, context) for score in self.get_score_names()]
+        self.score_order = np.argsort([prior.first_model for prior in priors], kind="stable")
+        priors = [priors[index] for index in self.score_order]
+        self.meta = MetaLearner(priors, settings.process_noise, settings.ordered_process_noise, settings.ordered_prior)
+        self.pending = PendingScores(self.n_outputs * (len(priors) + MODEL_COUNT))
+        samples = [source.rows[: _CALIBRATION_ROWS // len(sources)] for source in sources] or [rows[:1]]
+        batches, sample_scores = zip(*(self._score_batch(x, np.full(len(x), UNLABELED)) for x in samples), strict=True)
+        self.scaler = ScoreScaler(priors, np.concatenate(sample_scores))
+        self.source_weights = self._combine_source_weights(batches[0])[:1]
 
-    def run(self, rows: Rows, labels: Array) -> Array:
-        n_rows = len(rows.order)
-        weight_records: list[tuple[int, list[tuple[str, Array, Array]]]] = []
-        if len(labels):
-            self.weight_records = weight_records
-        else:
-            labels = _ONE_UNLABELED.repeat(n_rows)
-        lags, max_lag = _find_prediction_lags(rows.order, labels)
-        logits = np.empty((n_rows, self.n_outputs, 1))
-        batch_size = max(self.batch_size, max_lag)
-        parts = [(rows, labels, lags, logits)]
-        if n_rows > batch_size:
-            slices = [slice(start, start + batch_size) for start in range(0, n_rows, batch_size)]
-            parts = [(rows[part], labels[part], lags[part], logits[part]) for part in slices]
-        events = None
-        for batch_rows, batch_labels, batch_lags, batch_logits in parts:
-            batch = self._score_batch(batch_rows, batch_labels)
-            scores, probabilities = batch.scores, np.empty((len(batch_labels), 2, self.meta.n_classes))
-            if events and max_lag:
-                scores = np.concatenate([events.scores[-max_lag:], scores])
-                probabilities = np.concatenate([events.probabilities[-max_lag:], probabilities])
-            events = Events(scores, probabilities, batch_lags)
-            self._run_meta_learner(batch, events, batch_logits)
-            weight_records.append((len(batch_labels), batch.source_weights))
-        return logits.reshape(n_rows, -1)
+    def get_score_names(self) -> list[tuple[str, str]]:
+        """Return the name of each score and that of its view."""
+        return [(name, member.view_name) for member in self.members for name in member.score_names]
 
-    def get_source_weights(self) -> Array:
-        """Return the weight of each source at each event of the last call that learned."""
-        parts = [np.empty((0, self.n_sources))]
-        for n_rows, records in self.weight_records:
-            parts.append(np.zeros((n_rows, self.n_sources)))
-            for view_name, weights, loadings in records:
-                parts[-1] += self.view_shares[view_name] * weights @ loadings
-        return np.concatenate(parts)
+    def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
+        """With `is_immediate`, each labelled row is also predicted, so no earlier prediction of it counts."""
+        batch_size = max(_BATCH_SIZE // -(-self.n_outputs // 16), 8)
+        all_labels = labels if len(labels) else np.full(len(rows), UNLABELED)
+        logits, source_weights = [], []
+        for start in range(0, len(rows), batch_size):
+            batch, scores = self._score_batch(rows[start : start + batch_size], all_labels[start : start + batch_size])
+            logits += self._combine_scores(batch, scores, is_immediate)
+            if len(labels):
+                source_weights.append(self._combine_source_weights(batch))
+        if source_weights:
+            self.source_weights = np.concatenate(source_weights)
+        return np.concatenate(logits)
 
-    def _score_batch(self, rows: Rows, labels: Array) -> Batch:
+    def _score_batch(self, rows: Rows, labels: Array) -> tuple[Batch, Array]:
+        """Run the base learners. The scores are (events, outputs, scores), with room for the meta-learner's logits."""
         dense = {name: view.transform(rows, labels) for name, view in self.views.items()}
-        batch = Batch(rows, labels, dense, np.zeros((len(labels), self.n_outputs, len(self.meta.features))))
-        for member, first_feature in self.members:
-            member.predict_then_update(batch, first_feature)
-        return batch
+        batch = Batch(rows, labels, self.label_statistics.run(labels), dense)
+        member_scores = np.concatenate([member.run(batch) for member in self.members], dtype=np.float32)
+        scores = np.zeros((len(labels), self.n_outputs, len(member_scores) + MODEL_COUNT), np.float32)
+        scores[:, :, :-MODEL_COUNT] = member_scores[self.score_order].transpose(1, 2, 0)
+        return batch, scores
 
-    def _run_meta_learner(self, batch: Batch, events: Events, logits: Array) -> None:
-        earlier_counts = self.meta.class_counts.copy() if self.may_limit_shift else None
-        if batch.drift_indices and self.restarts_with_sparse:
-            for start, stop in pairwise([0, *batch.drift_indices, len(logits)]):
-                if start:
-                    self.meta.reset()
-                known = slice(len(events.scores) - len(logits) + stop)
-                part = Events(events.scores[known], events.probabilities[known], events.lags[start:stop])
-                self.meta.combine_scores(part, batch.labels[start:stop], logits[start:stop])
-        else:
-            self.meta.combine_scores(events, batch.labels, logits)
-        if earlier_counts is not None:
-            _limit_single_class_shift(batch, earlier_counts, logits[:, :, 0])
-            counts = self.meta.class_counts
-            self.may_limit_shift = bool(np.count_nonzero(counts) < 2 and counts.sum() < _SINGLE_CLASS_LABELS)
+    def _combine_scores(self, batch: Batch, scores: Array, is_immediate: bool) -> list[Array]:
+        """Return the logits in parts. The meta-learner restarts whenever the view with the largest share does."""
+        self.scaler.scale_scores(scores, batch.labels, batch.history.balanced_sizes)
+        main_view = max(self.view_shares, key=self.view_shares.__getitem__, default="")
+        logits = []
+        for start, stop in pairwise([0, *batch.restart_indices.get(main_view, []), len(scores)]):
+            if start:
+                self.meta.reset_weights()
+            labels, row_weights = batch.labels[start:stop], batch.history.row_weights[start:stop]
+            match = self.pending.match_labels(batch.rows[start:stop], labels, scores[start:stop], is_immediate)
+            logits.append(self.meta.run(match.scores, labels, match.origins, row_weights))
+            self.pending.store_scores(match)
+        return logits
 
-    def _scale_prior(self, feature: MetaFeature, member: Member) -> MetaFeature:
-        share = self.view_shares[member.view_name] if member.view_name else 1.0
-        return feature._replace(mean=share * feature.mean, variance=max(share, _MIN_VIEW_SHARE) * feature.variance)
-
-
-def _limit_single_class_shift(batch: Batch, earlier_counts: Array, logits: Array) -> None:
-    """While the first labels are all of one class, keep the logits near those of the sources' linear model.
-
-    Such a run can be label shift, or the start of a sorted file. Learning goes on, and counts in full after it.
-    """
-    dense = batch.dense[TABLE_VIEW]
-    arrivals = batch.labels[:, None] == np.arange(len(earlier_counts))
-    counts = earlier_counts + arrivals.cumsum(axis=0) - arrivals
-    is_limited = (np.count_nonzero(counts, axis=1) == 1) & (counts.sum(axis=1) < _SINGLE_CLASS_LABELS)
-    is_limited &= np.count_nonzero(abs(dense.source_scaled) >= MAX_Z_SCORE, axis=1) < 3  # in that model's range
-    anchors = dense.source_logits[is_limited, :, -1]
-    shifts = logits[is_limited] - anchors
-    sizes = abs(shifts) if logits.shape[1] == 1 else np.ptp(shifts, axis=1, keepdims=True)
-    logits[is_limited] = anchors + shifts * _MAX_SHIFT / np.maximum(sizes, _MAX_SHIFT)
+    def _combine_source_weights(self, batch: Batch) -> Array:
+        weighted = (self.view_shares[name] * weights for name, weights in batch.source_weights.items())
+        return sum(weighted, np.zeros((len(batch.labels), self.n_sources)))
 
 
-def _compute_view_shares(context: StackContext, members: Sequence[Member]) -> dict[str, float]:
-    """Divide the prior weight among the views, by the skill that a linear model has with each on the sources."""
-    merits = {}
-    for member in members:
-        if isinstance(member, SparseMember):
-            merits[SPARSE_VIEW] = max(context.layout.sparse_share, 1e-3) * max(member.prior.skill, 0.05) ** 2
-        elif member.view_name:
-            merits[member.view_name] = max(context.dense[member.view_name].skill, 0.05) ** 2
-    return {name: merit / sum(merits.values()) for name, merit in merits.items()}
-
-
-def _find_prediction_lags(order: Array, labels: Array) -> tuple[Array, int]:
-    """Return how many events earlier the row of each delayed label was predicted (else 0), and the maximum.
-
-    The meta-learner must learn from the scores given at that time: a rescored row would overrate the last label.
-    """
-    lags = np.zeros(len(order), np.intp)
-    if len(order) > 1 and labels.min() < 0 <= labels.max():
-        events = np.argsort(order, kind="stable")
-        earlier, later = events[:-1], events[1:]
-        is_linked = (order[earlier] == order[later]) & (labels[earlier] < 0) & (labels[later] >= 0)
-        lags[later[is_linked]] = (later - earlier)[is_linked]
-        return lags, int(lags.max())
-    return lags, 0
+def _create_context(
+    settings: StackSettings, sources: Sequence[Source], rows: Rows, layout: FeatureLayout
+) -> StackContext:
+    trees = next((learner for learner in settings.base_learners if isinstance(learner, TreeLearner)), None)
+    dense = {}
+    for name, columns in (TABLE_VIEW, layout.table), (EMBEDDING_VIEW, layout.embedding):
+        if len(columns.indices):
+            view = DenseView(columns, rows.n_features, sources)
+            dense[name] = DenseContext(view, sources, len(settings.classes), name == EMBEDDING_VIEW, trees)
+    skills = {name: item.sources.skill if item.sources else 0.0 for name, item in dense.items()}
+    return StackContext(sources, rows.n_features, rows.feature_types, settings.classes, layout, dense, skills)

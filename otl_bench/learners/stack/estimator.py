@@ -1,24 +1,24 @@
 """StackOTL's scikit-learn estimator."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from otl_bench._numeric.primitives import get_predicted_classes
 from otl_bench._numeric.rows import Array, Rows
 from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.parameters import Fraction, NonNegativeFloat, Seed
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert
 from otl_bench.learners.sources import Source, Sources
-from otl_bench.learners.stack.ensemble import MetaSettings, Stack, create_stack
+from otl_bench.learners.stack.ensemble import Stack, StackSettings
 from otl_bench.learners.stack.experts import resolve_experts
 from otl_bench.learners.stack.layout import choose_layout
 from otl_bench.learners.stack.target_only import TargetOnlyStack
 from otl_bench.registry import SourceMode
 
-_MAX_SOURCE_MODELS = 32
+_MAX_SOURCE_MODELS = 128
 
 
 class StackOTL(OnlineClassifier):
@@ -33,10 +33,10 @@ class StackOTL(OnlineClassifier):
         or "default" for those six), an algorithm's name, "module:Class", a dict of `name` and parameters, or an
         online classifier.
     process_noise, ordered_process_noise : float, default=1e-4, 2e-3
-        The share of its prior variance that a weight of the meta-learner regains at each row, in its model of
+        The share of its prior variance that a weight of the meta-learner regains at each row, in its models of
         independent rows and in its model of an ordered stream.
-    ordered_prior : float, default=0.04
-        The prior probability of the second model.
+    ordered_prior : float, default=0.1
+        The prior probability of an ordered stream.
     columns : int, mask, list or dict, optional
         The columns that the sources cover; a dict gives them by source.
     shuffle, random_state
@@ -48,6 +48,7 @@ class StackOTL(OnlineClassifier):
         The names of the sources.
     source_weights_ : ndarray of shape (n_samples, n_sources)
         The weight of each source's model at each row of the last call that learned. Below 0, the model is reversed.
+        After `fit`, it has one row: the prior weights.
 
     References
     ----------
@@ -69,26 +70,37 @@ class StackOTL(OnlineClassifier):
     experts: str | Sequence[Any] = "default"
     process_noise: NonNegativeFloat = 1e-4
     ordered_process_noise: NonNegativeFloat = 2e-3
-    ordered_prior: Fraction = 0.04
+    ordered_prior: Fraction = 0.1
     columns: Any = None
     shuffle: bool = True
     random_state: Seed = 0
 
     def build(self, sources: Sources | None) -> Expert:
         self.sources_ = [source.name for source in sources.each] if sources else []
-        settings = MetaSettings((self.process_noise, self.ordered_process_noise), self.ordered_prior)
-        factory = partial(create_stack, resolve_experts(self.experts), settings, self.n_features_in_, self.classes_)
+        meta_settings = self.process_noise, self.ordered_process_noise, self.ordered_prior
+        settings = StackSettings(resolve_experts(self.experts), *meta_settings, self.classes_)
         if sources is None:
-            return TargetOnlyStack(partial(factory, []), len(self.classes_))
+            return TargetOnlyStack(settings)
         n_groups = min(len(sources.each), _MAX_SOURCE_MODELS)
         groups = [self._pool_sources(sources.each[first::n_groups]) for first in range(n_groups)]
-        return factory(groups, choose_layout(groups))
+        return Stack(settings, groups, groups[0].rows, choose_layout(groups))
+
+    def _create_scaler(self, feature_types: Array | None) -> None:
+        """The table view standardizes along the stream by itself, and a pending row is recognised by its raw values."""
+
+    def _run_events(
+        self, rows: Rows, labels: Array, is_prediction: Array | None = None, compute_scores: bool = False
+    ) -> tuple[Array, Array | None]:
+        if is_prediction is not None or not len(labels):
+            return super()._run_events(rows, labels, is_prediction, compute_scores)
+        scores = self.expert_.run(rows, labels, is_immediate=True)  # type: ignore[call-arg]
+        return get_predicted_classes(scores), scores
 
     @property
     def source_weights_(self) -> Array:
         if not isinstance(self.expert_, Stack):
             raise AttributeError("StackOTL has source_weights_ only if it was fitted on sources")
-        weights = self._select_prediction_events(self.expert_.get_source_weights())
+        weights = self._select_prediction_events(self.expert_.source_weights)
         groups = np.arange(len(self.sources_)) % weights.shape[1]
         return weights[:, groups] / np.bincount(groups)[groups]
 

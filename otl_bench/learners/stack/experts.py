@@ -1,31 +1,51 @@
 """Resolve the entries of StackOTL's `experts` parameter to base learners."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from otl_bench._numeric.rows import Rows
+from otl_bench._numeric.rows import Array, Rows
 from otl_bench._utils.parameters import validate_parameters
 from otl_bench.errors import format_unknown_name_error
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import run_expert
 from otl_bench.learners.external import Incremental
-from otl_bench.learners.stack.base import BaseLearner, Batch, StackContext
-from otl_bench.learners.stack.linear import LinearLearner
-from otl_bench.learners.stack.meta import MetaFeature
-from otl_bench.learners.stack.neighbors import NeighborLearner
-from otl_bench.learners.stack.sparse import SparseLearner
-from otl_bench.learners.stack.temporal import LabelHistoryLearner, TrackingLearner
-from otl_bench.learners.stack.trees import TreeLearner
+from otl_bench.learners.stack.base import Batch, Member, StackContext
+from otl_bench.learners.stack.linear import create_linear_members
+from otl_bench.learners.stack.neighbors import create_neighbor_members
+from otl_bench.learners.stack.settings import (
+    BaseLearner,
+    LabelHistoryLearner,
+    LinearLearner,
+    NeighborLearner,
+    SparseLearner,
+    TrackingLearner,
+    TreeLearner,
+)
+from otl_bench.learners.stack.sparse import create_sparse_members
+from otl_bench.learners.stack.temporal import create_label_history_members, create_tracking_members
+from otl_bench.learners.stack.trees import create_tree_members
 from otl_bench.registry import get_components
 
-BASE_LEARNERS: dict[str, type[BaseLearner]] = {
-    learner.name: learner
-    for learner in (SparseLearner, LinearLearner, TreeLearner, NeighborLearner, TrackingLearner, LabelHistoryLearner)
+_MEMBER_FACTORIES: dict[type[BaseLearner], Callable[[Any, StackContext], Sequence[Member]]] = {
+    SparseLearner: create_sparse_members,
+    LinearLearner: create_linear_members,
+    TreeLearner: create_tree_members,
+    NeighborLearner: create_neighbor_members,
+    TrackingLearner: create_tracking_members,
+    LabelHistoryLearner: create_label_history_members,
 }
+BASE_LEARNERS = {learner.name: learner for learner in _MEMBER_FACTORIES}
+
+
+def create_members(learner: BaseLearner, context: StackContext) -> Sequence[Member]:
+    """Return one member for each view that the learner applies to."""
+    if isinstance(learner, _ClassifierLearner):
+        return [_ClassifierMember(learner.classifier, context)]
+    return _MEMBER_FACTORIES[type(learner)](learner, context)
 
 
 def resolve_experts(entries: Any) -> list[BaseLearner]:
@@ -64,14 +84,10 @@ class _ClassifierLearner(BaseLearner):
 
     classifier: Any = None
 
-    def create_members(self, context: StackContext) -> list[_ClassifierMember]:
-        is_native = isinstance(self.classifier, OnlineClassifier)
-        classifier = clone(self.classifier) if is_native else Incremental(estimator=self.classifier)
-        return [_ClassifierMember(classifier, context)]
-
 
 class _ClassifierMember:
-    def __init__(self, classifier: OnlineClassifier, context: StackContext) -> None:
+    def __init__(self, estimator: Any, context: StackContext) -> None:
+        classifier = clone(estimator) if isinstance(estimator, OnlineClassifier) else Incremental(estimator=estimator)
         self.view_name = ""
         sources = context.sources
         if sources and classifier.source_mode != "pretrain" and classifier.uses_sources:
@@ -81,9 +97,10 @@ class _ClassifierMember:
             domain = np.arange(len(sources)).repeat([len(source.labels) for source in sources])
             classifier.fit(rows, context.classes[labels], domain, classes=context.classes)
         else:
-            classifier.start_without_sources(context.n_features, context.classes)
-        self.expert = classifier.expert_
-        self.features = [MetaFeature(0.2, 0.2, warmup=5, initial_square=0.0)]  # the scale of its scores is unknown
+            classifier.start_without_sources(context.n_features, context.classes, context.feature_types)
+        self.classifier = classifier
+        self.score_names = ["classifier"]
 
-    def predict_then_update(self, batch: Batch, first_feature: int) -> None:
-        batch.scores[:, :, first_feature] = run_expert(self.expert, batch.rows, batch.labels)
+    def run(self, batch: Batch) -> Array:
+        rows = self.classifier._scale_rows(batch.rows, batch.labels)
+        return run_expert(self.classifier.expert_, rows, batch.labels)[None]

@@ -67,5 +67,6 @@ def gather_rows(table: Array, rows: Array, n_rows: int, buffer: Array) -> None:
     for position in range(0, n_rows, TILE_SIZE):
         for upcoming in rows[position + _PREFETCH_DISTANCE : position + _PREFETCH_DISTANCE + TILE_SIZE]:
             prefetch(table, (np.intp(upcoming), 0))
+            prefetch(table, (np.intp(upcoming), table.shape[1] - 1))  # a row may end in the next cache line
         for field in range(0, table.shape[1], TILE_SIZE):
             _copy_tile(table, rows[position:], field, buffer, position)

@@ -10,29 +10,39 @@ from otl_bench._numeric.rows import (
     EMBEDDING,
     INDICATOR,
     NUMERIC,
+    UNSCALED,
     WORD,
     Array,
     Matrix,
+    Rows,
     convert_to_dense,
     select_columns,
     stack_rows,
 )
 from otl_bench.learners.sources import Source
+from otl_bench.learners.stack.settings import FREQUENT_SHARE, MEASUREMENT_MEAN, TABLE_SHARES
 
 MAX_SELECTED_COLUMNS = 128  # of the dense view, for the learners whose cost per column is high
 _SAMPLE_SIZE = 4096
-_MEASUREMENT_MEAN = 20.0  # a larger mean is not that of a word count
-_MIN_NEGATIVE_SHARE = 0.1  # of the rows, for a signed measurement
-_FREQUENT_SHARE = 0.1
-_TABLE_SHARES = 0.5, 0.7  # of the non-zeros that lie in frequent columns: text has less, and a table has more
+
+
+class DenseColumns(NamedTuple):
+    indices: Array  # the most relevant first
+    min_scales: Array  # lower bounds of their standard deviations; 1 for an indicator
+    is_unscaled: Array
 
 
 class FeatureLayout(NamedTuple):
-    dense_columns: Array  # the most relevant first
-    min_scales: Array  # lower bounds of the dense columns' standard deviations; 1 for an indicator
-    embedding_columns: Array
-    sparse_mask: Array | None  # None if every column of the sparse view is in the dense view too
+    table: DenseColumns
+    embedding: DenseColumns
+    sparse_mask: Array | None  # None if every column of the sparse view is in the table view too
     sparse_share: float  # of the sample's non-zeros that only the sparse view has
+
+
+def is_layout_declared(rows: Rows) -> bool:
+    """Return whether the columns' types decide the layout, whatever their values."""
+    types = rows.feature_types
+    return types is not None and int(np.isin(types, (NUMERIC, UNSCALED, INDICATOR)).sum()) <= MAX_SELECTED_COLUMNS // 2
 
 
 def choose_layout(sources: Sequence[Source]) -> FeatureLayout:
@@ -44,7 +54,8 @@ def choose_layout(sources: Sequence[Source]) -> FeatureLayout:
     rows = sources[0].rows
     no_columns = np.empty(0, np.intp)
     types = rows.feature_types
-    text_layout = FeatureLayout(no_columns, np.empty(0), no_columns, np.ones(rows.n_features, bool), 1.0)
+    empty_view = DenseColumns(no_columns, np.empty(0), np.empty(0, bool))
+    text_layout = FeatureLayout(empty_view, empty_view, np.ones(rows.n_features, bool), 1.0)
     if types is not None and (types == WORD).all():
         return text_layout
     X, labels, n_covering = _sample_sources(sources)
@@ -53,23 +64,26 @@ def choose_layout(sources: Sequence[Source]) -> FeatureLayout:
     if types is None:
         sums = np.bincount(entries.indices, entries.data, rows.n_features)
         negative_counts = np.bincount(entries.indices[entries.data < 0], minlength=rows.n_features)
-        is_numeric = (sums > _MEASUREMENT_MEAN * n_covering) | (negative_counts > _MIN_NEGATIVE_SHARE * n_covering)
-        is_frequent = nonzero_counts >= _FREQUENT_SHARE * n_covering + 2
+        is_numeric = (sums > MEASUREMENT_MEAN * n_covering) | (negative_counts > FREQUENT_SHARE * n_covering)
+        is_frequent = nonzero_counts >= FREQUENT_SHARE * n_covering + 2
         is_frequent |= is_numeric
         frequent_share = nonzero_counts[is_frequent].sum() / max(nonzero_counts.sum(), 1)
-        quota = round(np.interp(frequent_share, _TABLE_SHARES, (0, MAX_SELECTED_COLUMNS)))
+        quota = round(np.interp(frequent_share, TABLE_SHARES, (0, MAX_SELECTED_COLUMNS)))
+        # In a table, a column without zeros is no count, whatever its mean.
+        is_numeric |= (nonzero_counts == n_covering) & (n_covering > 0) & (quota == MAX_SELECTED_COLUMNS)
         if not quota and not is_numeric.any():
             return text_layout
         is_candidate = ~is_numeric
         is_embedding = np.zeros(rows.n_features, bool)
     else:
-        is_numeric, is_candidate, is_embedding = types == NUMERIC, types == INDICATOR, types == EMBEDDING
+        is_numeric = np.isin(types, (NUMERIC, UNSCALED))
+        is_candidate, is_embedding = types == INDICATOR, types == EMBEDDING
         quota = MAX_SELECTED_COLUMNS
     candidates = np.flatnonzero(is_candidate) if quota else no_columns
     candidates = candidates[np.argsort(-nonzero_counts[candidates], kind="stable")[: 4 * quota]]
     columns = np.concatenate([np.flatnonzero(is_numeric), candidates])
     values = convert_to_dense(select_columns(X, columns))
-    min_scales = _compute_min_scales(values)
+    min_scales = _compute_min_scales(values) if types is None else 1.0 * (types[columns] == INDICATOR)
     order = np.argsort(-_compute_relevance(values, labels), kind="stable")
     is_kept = is_numeric[columns[order]] | (np.cumsum(~is_numeric[columns[order]]) <= quota)
     order = order[is_kept]
@@ -80,13 +94,10 @@ def choose_layout(sources: Sequence[Source]) -> FeatureLayout:
     is_sparse_only = sparse_mask.copy()
     is_sparse_only[columns[order]] = False
     sparse_share = nonzero_counts[is_sparse_only].sum() / max(nonzero_counts[sparse_mask].sum(), 1)
-    return FeatureLayout(
-        columns[order],
-        min_scales[order],
-        np.flatnonzero(is_embedding),
-        sparse_mask if is_sparse_only.any() else None,
-        float(sparse_share),
-    )
+    is_unscaled = np.zeros(rows.n_features, bool) if types is None else types == UNSCALED
+    table = DenseColumns(columns[order], min_scales[order], is_unscaled[columns[order]])
+    embedding = DenseColumns(np.flatnonzero(is_embedding), np.ones(is_embedding.sum()), is_unscaled[is_embedding])
+    return FeatureLayout(table, embedding, sparse_mask if is_sparse_only.any() else None, float(sparse_share))
 
 
 def _sample_sources(sources: Sequence[Source]) -> tuple[Matrix, Array, Array]:

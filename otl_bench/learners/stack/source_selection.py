@@ -7,38 +7,33 @@ import scipy.sparse as sp
 
 from otl_bench._numeric.primitives import get_predicted_classes
 from otl_bench._numeric.rows import Array
-from otl_bench.learners.stack.meta import MetaFeature
-
-_MIN_TESTABLE_ROWS = 50
-_MAX_TESTABLE_ERROR = 0.06  # of the balanced accuracy
-_DEFAULT_SKILL = 0.5  # of a source that is too small to test
+from otl_bench.learners.stack.settings import MAX_TESTABLE_ERROR, MIN_TESTABLE_ROWS, SUFFICIENT_GAIN, TYPICAL_SKILL
 
 
 def compute_skill(scores: Array, labels: Array) -> float:
     """Rescale the balanced accuracy of prequential scores to 0 at chance and 1 if perfect; 0 if not significant."""
     class_sizes = np.bincount(labels)
     is_present = class_sizes > 0
-    if len(labels) < _MIN_TESTABLE_ROWS or is_present.sum() < 2:
-        return _DEFAULT_SKILL
+    if len(labels) < MIN_TESTABLE_ROWS or is_present.sum() < 2:
+        return TYPICAL_SKILL
     predicted = get_predicted_classes(scores - scores.mean(axis=0))  # centring removes the bias to a frequent class
     recalls = np.bincount(labels, predicted == labels)[is_present] / class_sizes[is_present]
     chance = 1 / len(recalls)
     standard_error = chance * np.sqrt(chance * (1 - chance) * np.sum(1 / class_sizes[is_present]))
     gain = float(recalls.mean() - chance)
-    if gain > min(3 * standard_error, 0.08):
+    if gain > min(3 * standard_error, SUFFICIENT_GAIN):
         return float(2 * recalls.mean() ** (1 / np.log2(len(recalls))) - 1)  # as if it won a knockout of binary choices
-    return _DEFAULT_SKILL if standard_error > _MAX_TESTABLE_ERROR else 0.0
+    return TYPICAL_SKILL if standard_error > MAX_TESTABLE_ERROR else 0.0
 
 
-def select_sources(skills: Array, contrasts: Sequence[sp.csr_array]) -> Array:
+def select_sources(skills: Array, contrasts: sp.csr_array) -> Array:
     """Return a mask of the sources to use. `contrasts` holds one row for each: its difference between the classes.
 
     The source that most contradicts the others is excluded, one at a time, while those still outnumber it.
     """
     is_selected = skills > 0
     if is_selected.sum() > 2:
-        rows = sp.vstack(contrasts)
-        products = (rows @ rows.T).toarray()
+        products = (contrasts @ contrasts.T).toarray()
         norms = np.sqrt(products.diagonal()) + 1e-300
         cosines = products / norms / norms[:, None]
         np.fill_diagonal(cosines, 0)
@@ -51,24 +46,3 @@ def compute_source_shares(sources_labels: Sequence[Array], is_selected: Array) -
     """Divide a total weight of 1 among the selected sources, in proportion to the square root of their sizes."""
     shares = is_selected * np.sqrt([len(labels) for labels in sources_labels])
     return shares / max(shares.sum(), 1)
-
-
-def compute_difficulty(skill: float) -> float:
-    """Return the sources' error rate relative to one of 20%, within limits."""
-    return min(max((1 - skill) / 0.4, 0.1), 1.25)
-
-
-def adjust_to_skill(feature: MetaFeature, skill: float) -> MetaFeature:
-    """Adapt the prior of a target-only score to how learnable the sources are. `feature` is that for a skill of 0.6.
-
-    With less label noise, a target-only model is reliable sooner and its logits are larger. A skill of 0 means that
-    there is no usable source, and then there is no other model to wait for.
-    """
-    if skill == 0:
-        return feature._replace(warmup=feature.warmup / 20)
-    difficulty = compute_difficulty(skill)
-    return feature._replace(
-        mean=feature.mean * difficulty**-1.2,
-        variance=feature.variance * difficulty**-0.15,
-        warmup=feature.warmup * difficulty,
-    )

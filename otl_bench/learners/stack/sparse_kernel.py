@@ -5,7 +5,6 @@ table rows into a transposed buffer, on which every sum is vectorised.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from otl_bench._numeric.jit import compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.primitives import get_predicted_class
 from otl_bench._numeric.rows import Array
 from otl_bench.learners.arow import compute_step_size
+from otl_bench.learners.stack.drift import DriftState, detect_drift
 from otl_bench.learners.stack.gather import gather_rows
-from otl_bench.learners.stack.meta import compute_balanced_size
 from otl_bench.learners.stack.sparse_view import VECTOR_LENGTH, compute_log, weight_row
 
 # The table's columns: two frequencies; each class's counts on the reweighted view, then on the plain view; and for each
@@ -23,31 +22,12 @@ DOCUMENT_COUNT, COVERING_COUNT, FIRST_CLASS_COUNT = range(3)
 TARGET_MEAN, TARGET_VARIANCE, TRANSFER_MEAN, TRANSFER_VARIANCE, FIRST_SOURCE = range(5)
 # The scores: two for each naive Bayes model, then those of the AROW models.
 TARGET_SCORE, TRANSFER_SCORE, N_SCORES = range(4, 7)
-
-_DRIFT_THRESHOLD = 12.0  # in log odds; a class needs at least eleven more mistakes than usual
-_MIN_ERROR_RATE = 0.2  # so that a short run of hard rows raises no alarm
+N_WORK_ROWS = 5  # of the buffer, after one row for each of the table's columns
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
-
-class SparseState(NamedTuple):
-    table: Array
-    class_totals: Array  # (views, classes)
-    class_counts: Array
-    source_weights: Array  # (sources, 2): means and variances
-    drift_statistics: Array  # (classes, 3): CUSUM statistic, mistakes, rows
-    counters: Array  # the labelled rows, and the classes whose statistic is above the threshold
-
-
-class SparseSettings(NamedTuple):
-    rate_floor: float
-    discount: float
-    emphasis: float
-    target_noise: float
-    transfer_noise: float
-    target_shrinkage: float
-    shrinkage: float
-    min_variance: float
-    transfer_warmup: float
+type _Events = tuple[Array, Array, Array, Array, Array]  # three CSR arrays, the labels, the transfer model's gains
+type _State = tuple[Array, Array, Array, Array, DriftState]
+type _Outputs = tuple[Array, Array, Array]
 
 
 @compile_vectorized_inline
@@ -125,36 +105,23 @@ def _update_weights(
 
 
 @compile_vectorized_inline
-def _detect_drift(statistics: Array, counters: Array, label: int, is_mistake: bool) -> bool:
-    """Page's CUSUM test on each class's mistakes. Most classes must fail at once, so a burst of one is no drift."""
-    error_rate = max(statistics[label, 1] / statistics[label, 2], _MIN_ERROR_RATE)
-    likelihood_ratio = (1 + error_rate) / (2 * error_rate) if is_mistake else 0.5  # against a rate halfway to 1
-    counters[1] -= statistics[label, 0] > _DRIFT_THRESHOLD
-    statistics[label, 0] = max(statistics[label, 0] + math.log(likelihood_ratio), 0.0)
-    counters[1] += statistics[label, 0] > _DRIFT_THRESHOLD
-    statistics[label, 1] += is_mistake
-    statistics[label, 2] += 1
-    return 2 * counters[1] > len(statistics)
-
-
-@compile_vectorized_inline
 def _run_rows(
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    labels: Array,
-    state: SparseState,
-    settings: SparseSettings,
-    buffer: Array,
-    scores: Array,
-    weight_history: Array,
+    events: _Events,
+    state: _State,
+    settings: tuple[float, ...],
+    outputs: _Outputs,
     source_scores: Array,
     steps: Array,
     target_scores: Array,
 ) -> int:
-    table, class_totals, class_counts, source_weights, drift_statistics, counters = state
-    n_classes, n_outputs, n_sources = class_totals.shape[1], scores.shape[1], len(source_weights)
-    n_fields = len(buffer) - 5
+    indptr, indices, data, labels, transfer_gains = events
+    table, class_totals, source_means, source_variances, drift_state = state
+    rate_floor, emphasis, noise, shrinkage, min_variance = settings
+    buffer, scores, weight_history = outputs
+    n_classes, n_outputs, n_sources = class_totals.shape[1], scores.shape[1], len(source_means)
+    n_fields, label_count = len(buffer) - N_WORK_ROWS, 0.0
+    for count in drift_state[2]:  # the detector counts each class's rows since the restart
+        label_count += count
     first_weight = FIRST_CLASS_COUNT + 2 * n_classes
     views, work = buffer[n_fields : n_fields + 2], buffer[n_fields + 2 :]
     reweighted, plain, emphasized = views[0], views[1], work[2]
@@ -170,36 +137,34 @@ def _run_rows(
         for q in range(len(columns)):
             emphasized[q] = values[q]
         frequencies = buffer[DOCUMENT_COUNT], buffer[COVERING_COUNT]
-        idf_settings = float(counters[0]), settings.rate_floor, settings.discount
-        weight_row(emphasized[:n_entries], *frequencies, *idf_settings, plain, reweighted)
+        weight_row(emphasized[:n_entries], *frequencies, label_count, rate_floor, plain, reweighted)
         for view in range(2):
             for q in range(n_entries):
                 emphasized[q] = plain[q]
             counts = buffer[FIRST_CLASS_COUNT + view * n_classes :]
-            emphasis = settings.emphasis / n_outputs
             _score_naive_bayes(
-                counts, class_totals[view], views[view], n_entries, emphasis, work, scores[t, :, 2 * view :]
+                counts, class_totals[view], views[view], n_entries, emphasis / n_outputs, work, scores[t, :, 2 * view :]
             )
         for k in range(n_outputs):
             weights = buffer[first_weight + k * (FIRST_SOURCE + n_sources) :]
             mean, variance = _compute_score_moments(
                 weights[TARGET_MEAN], weights[TARGET_VARIANCE], reweighted, n_entries
             )
-            variance += settings.target_noise
+            variance += noise
             scores[t, k, TARGET_SCORE] = target_scores[0, k] = mean / math.sqrt(variance)
             steps[k, 0] = compute_step_size(mean, variance, label, k, n_outputs)
             mean, variance = _compute_score_moments(
                 weights[TRANSFER_MEAN], weights[TRANSFER_VARIANCE], emphasized, n_entries
             )
-            variance += settings.transfer_noise
+            variance += noise
             for s in range(n_sources):
                 source_score = _ZERO
                 for q in range(n_entries):
                     source_score += weights[FIRST_SOURCE + s, q] * emphasized[q]
                 source_scores[k, s] = source_score
-                mean += source_weights[s, 0] * source_score
-                variance += source_weights[s, 1] * source_score * source_score
-                weight_history[t, s] = source_weights[s, 0]
+                mean += source_means[s] * source_score
+                variance += source_variances[s] * source_score * source_score
+                weight_history[t, s] = source_means[s]
             scores[t, k, TRANSFER_SCORE] = mean / math.sqrt(variance)
             steps[k, 1] = compute_step_size(mean, variance, label, k, n_outputs)
         if label < 0:
@@ -213,45 +178,31 @@ def _run_rows(
             record[DOCUMENT_COUNT] += _ONE
             record[fields[0]] = buffer[fields[0], q]
             record[fields[1]] = buffer[fields[1], q]
-        balanced_size = compute_balanced_size(class_counts)
-        class_counts[label] += 1
-        transfer_gain = (balanced_size + 1e-9) / (balanced_size + 1e-9 + settings.transfer_warmup)
-        precisions = settings.target_shrinkage / settings.target_noise, settings.shrinkage / settings.transfer_noise
         for k in range(n_outputs):
             for model in range(2):
                 if steps[k, model] != 0:
                     field = first_weight + k * (FIRST_SOURCE + n_sources) + 2 * model
                     values = (emphasized if model else reweighted)[:n_entries]
-                    gain = transfer_gain if model else 1.0
-                    step, precision = gain * steps[k, model], gain * precisions[model]
-                    _update_weights(buffer, field, values, columns, step, precision, settings.min_variance, table)
+                    gain = transfer_gains[t] if model else 1.0
+                    step, precision = gain * steps[k, model], gain * shrinkage / noise
+                    _update_weights(buffer, field, values, columns, step, precision, min_variance, table)
             for s in range(n_sources if steps[k, 1] != 0 else 0):
-                product = source_scores[k, s] * source_weights[s, 1]
-                source_weights[s, 0] += steps[k, 1] * product
-                source_weights[s, 1] /= 1 + precisions[1] * source_scores[k, s] * product
-        counters[0] += 1
-        if _detect_drift(drift_statistics, counters, label, get_predicted_class(target_scores, 0) != label):
+                product = source_scores[k, s] * source_variances[s]
+                source_means[s] += steps[k, 1] * product
+                source_variances[s] /= 1 + shrinkage / noise * source_scores[k, s] * product
+        label_count += 1
+        if detect_drift(drift_state, label, get_predicted_class(target_scores, 0) != label):
             return t + 1
     return 0
 
 
 @compile_vectorized
-def run_sparse_models(
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    labels: Array,
-    state: SparseState,
-    settings: SparseSettings,
-    buffer: Array,
-    scores: Array,
-    weight_history: Array,
-) -> int:
-    """Fill `scores` and `weight_history`. Stop after a row that reveals concept drift, and return its count, or 0.
+def run_sparse_models(events: _Events, state: _State, settings: tuple[float, ...], outputs: _Outputs) -> int:
+    """Fill the scores and the source weights. Stop after a row that reveals concept drift, and return its count, or 0.
 
-    `indices` extends VECTOR_LENGTH valid entries past the last row. `buffer` has a row for each field of the table and
-    five more, and fits the longest padded document. The loop is a separate function, which omits reference counting.
+    The column indices extend VECTOR_LENGTH valid entries past the last row, and the buffer fits the longest padded
+    document. The loop is a separate function, which omits reference counting.
     """
-    n_outputs = scores.shape[1]
-    work = np.zeros((n_outputs, weight_history.shape[1])), np.zeros((n_outputs, 2)), np.zeros((1, n_outputs))
-    return _run_rows(indptr, indices, data, labels, state, settings, buffer, scores, weight_history, *work)
+    n_outputs, n_sources = outputs[1].shape[1], outputs[2].shape[1]
+    work = np.zeros((n_outputs, n_sources)), np.zeros((n_outputs, 2)), np.zeros((1, n_outputs))
+    return _run_rows(events, state, settings, outputs, *work)

@@ -1,7 +1,7 @@
 """What the sparse base learner takes from the sources: word counts, feature relevance, and a model of each source."""
 
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,17 +10,15 @@ from otl_bench._numeric.rows import Array, CSRArrays, Rows
 from otl_bench.learners.arow import DiagonalGaussian
 from otl_bench.learners.experts import count_outputs
 from otl_bench.learners.stack.base import StackContext
+from otl_bench.learners.stack.settings import SparseLearner
 from otl_bench.learners.stack.source_selection import compute_skill, compute_source_shares, select_sources
 from otl_bench.learners.stack.sparse_view import compact_rows, weight_source_rows
-
-if TYPE_CHECKING:
-    from otl_bench.learners.stack.sparse import SparseLearner
 
 
 class SourcePrior(NamedTuple):
     frequencies: Array  # (2, columns): the source rows that have each column, and those that cover it
     class_counts: Array  # (classes, columns), on the plain view, from the selected sources
-    background: Array  # each column's prior count on the reweighted view, which grows with its use in the sources
+    background: Array  # each column's total on the reweighted view
     relevance: Array  # each column's mean absolute log ratio between the classes
     models: Array  # (columns, outputs, sources)
     shares: Array
@@ -42,29 +40,26 @@ def fit_source_prior(context: StackContext, feature_mask: Array, learner: Sparse
     background = np.zeros(n_features)
     source_rows, source_counts, skills = [], [], []
     for X, labels in zip(matrices, source_labels, strict=True):
-        plain, reweighted = weight_source_rows(X, frequencies, (learner.rate_floor, learner.discount))
+        plain, reweighted = weight_source_rows(X, frequencies, float(learner.rate_floor))
         background += np.bincount(X.indices, abs(reweighted), n_features)
         source_rows.append(Rows(X._replace(data=plain)))
         source_counts.append(_sum_by_class(X._replace(data=plain), labels, n_classes))
-        probe = DiagonalGaussian(np.ones(n_features), n_outputs, learner.source_noise, learner.shrinkage)
+        probe = DiagonalGaussian(np.ones(n_features), n_outputs, learner.noise, learner.shrinkage)
         skills.append(compute_skill(probe.run(source_rows[-1], labels), labels))
-    is_selected = select_sources(np.array(skills), [_compute_contrast(counts) for counts in source_counts])
+    contrasts = sp.vstack([_compute_contrast(counts) for counts in source_counts] or [sp.csr_array((0, 1))])
+    is_selected = select_sources(np.array(skills), contrasts)
     class_counts = np.zeros((n_classes, n_features), np.float32)
     for counts in compress(source_counts, is_selected):
         class_counts[:, counts.columns] += counts.values
-    is_covered = frequencies[1] > 0
-    background *= frequencies[1].max() / np.where(is_covered, frequencies[1], 1)
-    background = learner.reweighted_smoothing + learner.background_share * background
-    log_ratios = _compute_log_ratios(class_counts, learner.relevance_smoothing)
-    relevance = np.where(is_covered, log_ratios, np.float32(learner.uncovered_relevance))
-    models = np.empty((n_features, n_outputs, len(matrices)), np.float32)
+    background *= frequencies[1].max() / np.maximum(frequencies[1], 1)
+    relevance = _compute_log_ratios(class_counts, learner.relevance_smoothing)
     variances = (1 + learner.source_relevance_gain * relevance) ** 2
+    models = np.empty((n_features, n_outputs, len(matrices)), np.float32)
     for index, (rows, labels) in enumerate(zip(source_rows, source_labels, strict=True)):
-        model = DiagonalGaussian(variances, n_outputs, learner.source_noise, learner.shrinkage)
+        model = DiagonalGaussian(variances, n_outputs, learner.noise, learner.shrinkage)
         model.run(rows, labels)
         models[:, :, index] = model.means
     shares = compute_source_shares(source_labels, is_selected)
-    background = np.where(is_covered, background, learner.uncovered_smoothing).astype(np.float32)
     return SourcePrior(frequencies, class_counts, background, relevance, models, shares, float(shares @ skills))
 
 

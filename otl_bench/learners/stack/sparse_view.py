@@ -30,10 +30,10 @@ def compact_rows(rows: Rows, feature_mask: Array, padding: int = 0) -> CSRArrays
     return CSRArrays(indptr, indices[: n_entries + padding], data[:n_entries], (len(rows), rows.n_features))
 
 
-def weight_source_rows(X: CSRArrays, frequencies: Array, settings: tuple[float, float]) -> tuple[Array, Array]:
+def weight_source_rows(X: CSRArrays, frequencies: Array, rate_floor: float) -> tuple[Array, Array]:
     """Return the values of both views. `frequencies` is (2, columns): the rows that have and that cover each."""
     views = np.empty((2, len(X.data)), np.float32)
-    _weight_rows(X.indptr, X.data, frequencies[0][X.indices], frequencies[1][X.indices], *settings, views[0], views[1])
+    _weight_rows(X.indptr, X.data, frequencies[0][X.indices], frequencies[1][X.indices], rate_floor, views[0], views[1])
     return views[0], views[1]
 
 
@@ -74,14 +74,10 @@ def weight_row(
     covering_counts: Array,
     n_target_rows: float,
     rate_floor: float,
-    discount: float,
     plain: Array,
     reweighted: Array,
 ) -> None:
-    """Write both views of one row. A row of raw counts, with no value below 1, gets an idf factor in both.
-
-    Where no source covers a column, its first occurrences are discounted, since most of them are rare words.
-    """
+    """Write both views of one row. A row of raw counts, with no value below 1, gets an idf factor in both."""
     n_entries = len(values)
     n_below_one = _ZERO
     for q in range(n_entries):
@@ -89,9 +85,10 @@ def weight_row(
     idf_factor = _ZERO if n_below_one else _ONE
     plain_square = reweighted_square = np.float32(1e-36)
     for q in range(n_entries):
-        count = max(document_counts[q] - (_ZERO if covering_counts[q] > _ZERO else np.float32(discount)), _ZERO)
         n_documents = covering_counts[q] + np.float32(n_target_rows + 1)
-        inverse_rate = np.float32(1 + rate_floor) * n_documents / (np.float32(rate_floor) * n_documents + count)
+        inverse_rate = (
+            np.float32(1 + rate_floor) * n_documents / (np.float32(rate_floor) * n_documents + document_counts[q])
+        )
         reweighted[q] = max(compute_log(inverse_rate), _ZERO)
     for q in range(n_entries):
         value = values[q]
@@ -115,11 +112,10 @@ def _weight_rows(
     document_counts: Array,
     covering_counts: Array,
     rate_floor: float,
-    discount: float,
     plain: Array,
     reweighted: Array,
 ) -> None:
     for t in range(len(indptr) - 1):
         row = slice(indptr[t], indptr[t + 1])
         counts = document_counts[row], covering_counts[row]
-        weight_row(data[row], counts[0], counts[1], 0.0, rate_floor, discount, plain[row], reweighted[row])
+        weight_row(data[row], counts[0], counts[1], 0.0, rate_floor, plain[row], reweighted[row])

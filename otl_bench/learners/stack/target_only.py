@@ -1,62 +1,62 @@
 """The stack without sources, which must choose the treatment of each column from the stream itself."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
 from otl_bench.learners.experts import count_outputs
 from otl_bench.learners.sources import Source
-from otl_bench.learners.stack.ensemble import NoApplicableLearnerError, Stack
-from otl_bench.learners.stack.layout import FeatureLayout, choose_layout
+from otl_bench.learners.stack.ensemble import NoApplicableLearnerError, Stack, StackSettings
+from otl_bench.learners.stack.layout import choose_layout, is_layout_declared
+from otl_bench.learners.warmup import find_labeled_prefix
 
-_CHOICE_COUNTS = [2**exponent for exponent in range(9)]  # of labelled rows
+_LAST_CHOICE_COUNT = 256
 
 
 class TargetOnlyStack:
-    """Chooses the layout after 1, 2, 4, ..., 256 labelled rows. Each time, a new stack replays those rows."""
+    """Chooses the layout after 1, 4, 16, 64 and 256 labels. Each time, new base learners replay those rows."""
 
     accepts_unlabeled = True
 
-    def __init__(self, create_stack: Callable[[FeatureLayout], Stack], n_classes: int) -> None:
-        self.create_stack = create_stack
-        self.n_outputs = count_outputs(n_classes)
+    def __init__(self, settings: StackSettings) -> None:
+        self.settings = settings
         self.stack: Stack | None = None
         self.matrices: list[Matrix] = []
         self.labels = np.empty(0, np.intp)
+        self.next_choice_count = 1  # 0 once the layout is final
 
-    def run(self, rows: Rows, labels: Array) -> Array:
-        n_earlier = len(self.labels)
-        labeled = np.flatnonzero(labels >= 0)[: _CHOICE_COUNTS[-1] - n_earlier]
-        if not len(labeled):
-            return self._run_stack(rows, labels)
-        self.matrices.append(rows[labeled].copy_matrix())
-        self.labels = np.append(self.labels, labels[labeled])
-        counts = [count for count in _CHOICE_COUNTS if n_earlier < count <= len(self.labels)]
-        stops = [labeled[count - n_earlier - 1] + 1 for count in counts] + [len(rows)]
-        logits = [self._run_stack(rows[: stops[0]], labels[: stops[0]])]
-        for count, start, stop in zip(counts, stops, stops[1:], strict=False):
-            self.matrices = [stack_rows(self.matrices)]
-            seen = Rows(self.matrices[0], np.arange(count), feature_types=rows.feature_types)
-            layout = choose_layout([Source("target", seen, self.labels[:count], np.ones(count), None)])
-            # A delayed label must be in the same call as its prediction, so that stream is replayed from its start.
-            if self.stack and not self.stack.views and not len(layout.dense_columns) and labels.min() >= 0:
-                logits.append(self._run_stack(rows[start:stop], labels[start:stop]))
-            else:
-                self._replace_stack(layout, is_final=count == _CHOICE_COUNTS[-1])
-                self._run_stack(seen[:n_earlier], self.labels[:n_earlier])
-                logits.append(self._run_stack(rows[:stop], labels[:stop])[start:])
-        if len(self.labels) == _CHOICE_COUNTS[-1]:
-            self.matrices = []
-        return np.concatenate(logits)
+    def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
+        if not (self.next_choice_count and len(labels)):
+            return self._run_stack(rows, labels, is_immediate)
+        labeled_indices, stop = find_labeled_prefix(labels, self.next_choice_count - len(self.labels))
+        logits = self._run_stack(rows[:stop], labels[:stop], is_immediate)
+        if len(labeled_indices):
+            self.matrices.append(rows[labeled_indices].copy_matrix())
+            self.labels = np.append(self.labels, labels[labeled_indices])
+        if len(self.labels) == self.next_choice_count:
+            self._replace_stack(Rows(stack_rows(self.matrices), feature_types=rows.feature_types))
+        if stop == len(rows):
+            return logits
+        return np.concatenate([logits, self.run(rows[stop:], labels[stop:], is_immediate)])
 
-    def _run_stack(self, rows: Rows, labels: Array) -> Array:
-        return self.stack.run(rows, labels) if self.stack and len(rows) else np.zeros((len(rows), self.n_outputs))
+    def _run_stack(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
+        if self.stack is None:
+            return np.zeros((len(rows), count_outputs(len(self.settings.classes))))
+        return self.stack.run(rows, labels, is_immediate)
 
-    def _replace_stack(self, layout: FeatureLayout, is_final: bool) -> None:
+    def _replace_stack(self, rows: Rows) -> None:
+        is_final = len(rows) == _LAST_CHOICE_COUNT or is_layout_declared(rows)
+        self.next_choice_count = 0 if is_final else 4 * len(rows)
+        layout = choose_layout([Source("target", rows, self.labels, np.ones(len(rows)), None)])
+        previous = self.stack
         try:
-            self.stack = self.create_stack(layout)
+            self.stack = Stack(self.settings, [], rows, layout)
         except NoApplicableLearnerError:
             if is_final:
                 raise
-            self.stack = None
+            return
+        self.stack.run(rows, self.labels, is_immediate=True)
+        if previous and previous.get_score_names() == self.stack.get_score_names():
+            # The replay knows nothing of late labels, so the meta-learner continues where it can.
+            self.stack.meta, self.stack.pending = previous.meta, previous.pending
+        if is_final:
+            self.matrices = []

@@ -1,7 +1,6 @@
-"""The base learners of ordered streams: recent labels, and changes in the features."""
+"""The base learners of ordered streams: past labels, and changes in the features."""
 
 import math
-from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -9,97 +8,106 @@ from otl_bench._numeric.jit import compile_allocation_free
 from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
-from otl_bench._utils.parameters import PositiveFloat, require_integer
-from otl_bench.learners.stack.base import TABLE_VIEW, BaseLearner, Batch, StackContext
-from otl_bench.learners.stack.dense_view import DenseView, encode_label
-from otl_bench.learners.stack.logistic import KalmanLogistic
-from otl_bench.learners.stack.meta import MetaFeature
+from otl_bench.learners.experts import count_outputs
+from otl_bench.learners.stack.base import TABLE_VIEW, Batch, Member, StackContext
+from otl_bench.learners.stack.laplace import KalmanLogistic
+from otl_bench.learners.stack.settings import (
+    MAX_Z_SCORE,
+    TRACKING_VARIANCE,
+    TREND_RATE,
+    LabelHistoryLearner,
+    TrackingLearner,
+)
+
+_MAX_TRACKED_COLUMNS = 16
+_MAX_TRACKED_CLASSES = 32  # a weight for each pair of classes is quadratic in their number
 
 
-class LabelHistoryLearner(BaseLearner):
-    """An intercept, and the most recent labels, from which the meta-learner fits persistence and seasonality.
-
-    Parameters
-    ----------
-    n_lags : int
-        The number of labels. Data without a table view gets the last label only.
-    intercept_variance : float
-        The prior variance of the intercept of two classes; without a table view, a thirtieth of it. More classes get a
-        weight on their log frequencies instead.
-    """
-
-    name: ClassVar[str] = "label_history"
-    n_lags: Annotated[int, require_integer(1, 1000)] = 50
-    intercept_variance: PositiveFloat = 0.3
-
-    def create_members(self, context: StackContext) -> list[_LabelHistoryMember]:
-        if TABLE_VIEW in context.dense:
-            return [_LabelHistoryMember(context.n_classes, self.n_lags, self.intercept_variance)]
-        return [_LabelHistoryMember(context.n_classes, 1, self.intercept_variance / 30)]
+def create_label_history_members(learner: LabelHistoryLearner, context: StackContext) -> list[Member]:
+    return [_LabelHistoryMember(learner, context)]
 
 
-class TrackingLearner(BaseLearner):
-    """Two logistic regressions with high process noise, which follow concept drift in a table.
-
-    One reads each measurement's deviation from its moving average. The other also reads the row, its difference from
-    the last labelled row, and that row's label.
-
-    Parameters
-    ----------
-    detrended_process_noise, transition_process_noise : float
-        The share of its prior variance that a weight regains at each row.
-    """
-
-    name: ClassVar[str] = "tracking"
-    detrended_process_noise: PositiveFloat = 0.02
-    transition_process_noise: PositiveFloat = 0.003
-
-    def create_members(self, context: StackContext) -> list[_TrackingMember]:
-        dense = context.dense.get(TABLE_VIEW)
-        return [_TrackingMember(self, dense.view, context.n_classes)] if dense and dense.view.n_temporal else []
+def create_tracking_members(learner: TrackingLearner, context: StackContext) -> list[Member]:
+    """It reads the leading measurements of the table view."""
+    table = context.dense.get(TABLE_VIEW)
+    n_columns = int(np.cumprod(table.view.min_scales[:_MAX_TRACKED_COLUMNS] != 1).sum()) if table else 0
+    return [_TrackingMember(learner, n_columns, context.n_classes)] if n_columns else []
 
 
 class _LabelHistoryMember(WritableArraysMixin):
-    def __init__(self, n_classes: int, n_lags: int, intercept_variance: float) -> None:
+    def __init__(self, learner: LabelHistoryLearner, context: StackContext) -> None:
+        has_table = TABLE_VIEW in context.dense
+        n_lags = learner.n_lags if has_table else 1
         self.view_name = ""
-        self.recent_labels = np.full(n_lags, UNLABELED)  # the most recent first
-        self.class_counts = np.ones(n_classes)
-        intercept = MetaFeature(0.0, intercept_variance) if n_classes == 2 else MetaFeature(0.1, 0.003, warmup=5)
-        self.features = [intercept, MetaFeature(1.0, 0.3, warmup=2, is_temporal=True)]
-        self.features += [MetaFeature(0.0, 0.01, warmup=20, is_temporal=True) for _ in range(n_lags - 1)]
+        self.score_names = ["intercept" if has_table else "text intercept", "last label"]
+        self.score_names += ["older label"] * (n_lags - 1)
+        self.n_outputs = count_outputs(context.n_classes)
+        self.past_labels = np.full(n_lags, UNLABELED)
 
-    def predict_then_update(self, batch: Batch, first_feature: int) -> None:
-        _write_label_history(batch.labels, self.recent_labels, self.class_counts, batch.scores, first_feature)
+    def run(self, batch: Batch) -> Array:
+        scores = np.empty((len(self.score_names), len(batch.labels), self.n_outputs), np.float32)
+        scores[0] = 1
+        _write_lags(batch.labels, self.past_labels, scores[1:])
+        return scores
 
 
-class _TrackingMember:
-    def __init__(self, learner: TrackingLearner, view: DenseView, n_classes: int) -> None:
+class _TrackingMember(WritableArraysMixin):
+    def __init__(self, learner: TrackingLearner, n_columns: int, n_classes: int) -> None:
         self.view_name = ""
-        self.features = [MetaFeature(0.2, 0.05, 2, is_temporal=True), MetaFeature(0.3, 0.05, 2, is_temporal=True)]
-        variances = np.append(5.0, np.full(view.n_temporal, 0.5))
-        self.detrended_model = KalmanLogistic(variances, n_classes, learner.detrended_process_noise, len(variances))
-        variances = np.append(np.full(1 + 3 * view.n_temporal, 0.3), np.full(len(view.last_label), 2.0))
-        self.transition_model = KalmanLogistic(variances, n_classes, learner.transition_process_noise, len(variances))
+        self.score_names = ["detrended", "transition"]
+        self.past_labels = np.full(1, UNLABELED)
+        self.n_label_columns = count_outputs(n_classes) if n_classes <= _MAX_TRACKED_CLASSES else 0
+        sizes = 1 + n_columns, 1 + 3 * n_columns + self.n_label_columns  # the first reads a prefix of the inputs
+        self.models = [
+            KalmanLogistic(np.full(size, TRACKING_VARIANCE), n_classes, noise, size)
+            for size, noise in zip(
+                sizes, (learner.detrended_process_noise, learner.transition_process_noise), strict=True
+            )
+        ]
+        self.references = np.zeros((2, n_columns))  # each column's moving average, and its last value
+        self.square_sums = np.zeros((2, n_columns))  # of the differences from those
+        self.label_count = 0
 
-    def predict_then_update(self, batch: Batch, first_feature: int) -> None:
-        X = batch.dense[TABLE_VIEW].temporal
-        self.detrended_model.predict_then_update(X, batch.labels, batch.scores, first_feature)
-        self.transition_model.predict_then_update(X, batch.labels, batch.scores, first_feature + 1)
+    def run(self, batch: Batch) -> Array:
+        dense = batch.dense[TABLE_VIEW]
+        changes = np.empty((len(batch.labels), *self.references.shape))
+        state = self.references, self.square_sums, self.label_count
+        self.label_count = _describe_changes(dense.values, batch.labels, *state, changes)
+        last_labels = np.empty((1, len(changes), self.n_label_columns), np.float32)
+        _write_lags(batch.labels, self.past_labels, last_labels)
+        constant, levels = dense.target_scaled[:, -1:], dense.target_scaled[:, : changes.shape[2]]
+        X = np.concatenate([constant, changes.reshape(len(changes), -1), levels, last_labels[0]], axis=1)
+        return np.array([model.run(X, batch.labels, batch.history.row_weights) for model in self.models])
 
 
 @compile_allocation_free
-def _write_label_history(
-    labels: Array, recent_labels: Array, class_counts: Array, scores: Array, first_feature: int
-) -> None:
-    n_outputs = scores.shape[1]
-    for t in range(len(labels)):
-        for k in range(n_outputs):
-            features = scores[t, k, first_feature:]
-            features[0] = math.log(class_counts[k]) if n_outputs > 1 else 1.0
-            for lag in range(len(recent_labels)):
-                features[1 + lag] = encode_label(recent_labels[lag], k, n_outputs)
-        if labels[t] >= 0:
-            class_counts[labels[t]] += 1
-            for lag in range(len(recent_labels) - 1, 0, -1):
-                recent_labels[lag] = recent_labels[lag - 1]
-            recent_labels[0] = labels[t]
+def _write_lags(labels: Array, past_labels: Array, scores: Array) -> None:
+    """Write the labels before each event, the latest first, as scores (lags, events, outputs) whose margin is 2."""
+    n_outputs = scores.shape[2]
+    for t, label in enumerate(labels):
+        for lag, past_label in enumerate(past_labels):
+            for k in range(n_outputs):
+                scores[lag, t, k] = 2 * (past_label == k) if n_outputs > 1 else (past_label == 1) - (past_label == 0)
+        if label >= 0:
+            for lag in range(len(past_labels) - 1, 0, -1):
+                past_labels[lag] = past_labels[lag - 1]
+            past_labels[0] = label
+
+
+@compile_allocation_free
+def _describe_changes(
+    X: Array, labels: Array, references: Array, square_sums: Array, label_count: int, changes: Array
+) -> int:
+    """Write each row's differences from both references, in units of their root mean square."""
+    for t, label in enumerate(labels):
+        for kind, rate in enumerate((max(TREND_RATE, 1 / (label_count + 1)), 1.0)):
+            for j in range(references.shape[1]):
+                gap = X[t, j] - references[kind, j] if label_count else 0.0
+                square_sum = square_sums[kind, j] + gap * gap
+                z_score = gap * math.sqrt((label_count + 1) / square_sum) if square_sum > 0 else 0.0
+                changes[t, kind, j] = min(max(z_score, -MAX_Z_SCORE), MAX_Z_SCORE)
+                if label >= 0:
+                    square_sums[kind, j] = square_sum
+                    references[kind, j] += rate * (X[t, j] - references[kind, j])
+        label_count += label >= 0
+    return label_count
