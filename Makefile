@@ -19,9 +19,11 @@ demo: .venv/.base
 reproduce: .venv/.base
 	$(BIN)/otl-bench run $(PAPER)
 
-beyond: .venv/.peers
+beyond: .venv/.peers .venv/.capymoa
 	$(BIN)/otl-bench run $(BEYOND)
+	$(BIN)/python -m benchmarks.capymoa_peers
 	$(BIN)/python -m benchmarks.tabular
+	$(BIN)/python -m benchmarks.drift
 	$(BIN)/python -m benchmarks.safety
 	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.doc_tables
@@ -44,7 +46,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.dev
+bench: .venv/.dev .venv/.capymoa
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:

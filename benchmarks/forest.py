@@ -1,21 +1,18 @@
-"""StackOTL against river's adaptive random forest, on the 15 tabular tasks."""
+"""StackOTL against the adaptive random forests of river and CapyMOA, on the 21 tabular tasks."""
 
 import copy
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
+from benchmarks import capymoa_peers
 from benchmarks.measure import Measurement, Timed, TimedSequence, bind_call
-from benchmarks.tasks import fit_on_sources, load_tabular_tasks
+from benchmarks.tasks import fit_on_sources, load_tabular_tasks, permute_target
 from otl_bench import StackOTL
 from otl_bench._numeric.rows import Rows, convert_to_dense
 
-DATA = "15 tabular tasks"
-
-
-def _permute_target(task):
-    order = np.arange(len(task.y)) if task.is_ordered else np.random.RandomState(0).permutation(len(task.y))
-    return task._replace(X=task.X[order], y=task.y[order])
+DATA = "21 tabular tasks"
 
 
 def _time_forest(task):
@@ -50,7 +47,7 @@ def _time_single_rows(fitted_model, task):
 
 
 def tabular_streams():
-    tasks = [_permute_target(task) for task in load_tabular_tasks().values()]
+    tasks = [permute_target(task) for task in load_tabular_tasks().values()]
     forest = TimedSequence(map(_time_forest, tasks))
     models = [fit_on_sources(StackOTL(), task) for task in tasks]
     sides = {
@@ -63,3 +60,16 @@ def tabular_streams():
     for (work, (_, least)), seconds in zip(sides.items(), times, strict=True):
         measure = "speed over river's forest"
         yield Measurement(work, DATA, measure, forest_seconds / seconds, seconds, np.nan, least, None, True)
+
+
+def capymoa_streams():
+    """The whole pass over all tasks, and the task on which StackOTL's lead is the smallest."""
+    tasks = {name: permute_target(task) for name, task in load_tabular_tasks().items()}
+    peer_seconds = capymoa_peers.run_peer("ARF", tasks)["seconds"]
+    timers = [_time_stream(fit_on_sources(StackOTL(), task), task) for task in tasks.values()]
+    seconds = pd.Series([min(timed.seconds() for _ in range(2)) for timed in timers], list(tasks))
+    worst = (peer_seconds / seconds).idxmin()
+    for data, names in (DATA, list(tasks)), (worst, [worst]):
+        total = seconds[names].sum()
+        ratio = peer_seconds[names].sum() / total
+        yield Measurement("StackOTL", data, "speed over CapyMOA's forest", ratio, total, np.nan, 5, None, True)

@@ -4,6 +4,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from benchmarks.result_tables import compute_tabular_means, compute_text_means
+from benchmarks.tasks import BASIC_CONFIGS
 from otl_bench.report.colors import COLORS
 from otl_bench.report.drawing import STYLE, save_figure
 
@@ -25,5 +26,5 @@ def render_headline():
         figure = Figure((8.4, 3.3), dpi=180, layout="constrained")
         text_axes, table_axes = figure.subplots(1, 2)
         draw_panel(text_axes, "Text: 8 tasks, all on tf-idf", compute_text_means("best"))
-        draw_panel(table_axes, "Tables: 15 tasks, all on one encoding", compute_tabular_means())
+        draw_panel(table_axes, "Tables: 15 tasks, all on one encoding", compute_tabular_means(BASIC_CONFIGS, 15))
         return save_figure(figure)["png"]

@@ -3,13 +3,12 @@
 from statistics import fmean, geometric_mean, stdev
 
 from benchmarks.snapshots import RESULTS_DIRECTORY, read_means, read_replicates, read_rows
-from benchmarks.tasks import TABULAR_CONFIGS
+from benchmarks.tasks import BASIC_CONFIGS, FURTHER_CONFIGS
 from otl_bench.report.paper.comparison import Agreement, classify_agreement, read_published_values
 from otl_bench.report.ratings import PUBLISHED_ERRORS, PUBLISHED_GIVEN
 
 CORPORA = {"20 Newsgroups": "newsgroups", "Amazon": "sentiment"}
 PAPER_EXPERIMENTS = {5: "newsgroups", 6: "sentiment", 13: "newsgroups-hetero", 14: "sentiment-hetero"}
-TABULAR_TASK_COUNT = 15
 HELD_OUT_EXPERIMENTS = ("newsgroups-other", "newsgroups-four", "office-caltech", "digits", "digits-ten")
 
 
@@ -35,14 +34,14 @@ def compute_corpus_means(suffix):
     return means
 
 
-def compute_tabular_means():
-    """Return each algorithm's geometric mean over the tasks of all tabular data sets."""
+def compute_tabular_means(config_names, task_count):
+    """Return each algorithm's geometric mean over the tasks of these tabular data sets."""
     rates = {}
-    for name in TABULAR_CONFIGS:
+    for name in config_names:
         for (label, _), tasks in read_means(name).items():
             rates.setdefault(label, []).extend(tasks.values())
-    if incomplete := [label for label, values in rates.items() if len(values) != TABULAR_TASK_COUNT]:
-        raise ValueError(f"the tabular snapshots do not have {TABULAR_TASK_COUNT} tasks for {', '.join(incomplete)}")
+    if incomplete := [label for label, values in rates.items() if len(values) != task_count]:
+        raise ValueError(f"the tabular snapshots do not have {task_count} tasks for {', '.join(incomplete)}")
     return {label: geometric_mean(values) for label, values in rates.items()}
 
 
@@ -67,7 +66,8 @@ def format_summary_table():
     studies = {
         "Text as tf-idf, 8 tasks": compute_text_means("best"),
         "Text as tf-idf and [pretrained embeddings](docs/text-encoders.md), 8 tasks": compute_text_means("text"),
-        "Tables, 15 tasks": compute_tabular_means(),
+        "Tables, 15 tasks": compute_tabular_means(BASIC_CONFIGS, 15),
+        "Tables with complex boundaries, 6 tasks": compute_tabular_means(FURTHER_CONFIGS, 6),
     }
     rows = []
     for title, means in studies.items():

@@ -1,7 +1,7 @@
-"""StackOTL on the 15 tabular tasks, beyond the bundled configs: python -m benchmarks.tabular
+"""StackOTL on the 21 tabular tasks, beyond the bundled configs: python -m benchmarks.tabular
 
-It runs those configs with delayed labels, with a tenth of the labels, and with each base learner removed. It then
-measures the first rows of each stream, and the data sets that were set aside. It writes results/stackotl-*.csv.
+It runs those configs with late labels, with a tenth of the labels, without sources, and with each base learner removed.
+It then measures the first rows of each stream. It writes results/stackotl-*.csv.
 """
 
 import copy
@@ -10,13 +10,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from river import datasets
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from benchmarks import capymoa_peers
 from benchmarks.safety import measure_single_class_run
-from benchmarks.tasks import TABULAR_CONFIGS, fit_on_sources, load_tabular_tasks
+from benchmarks.tasks import (
+    BASIC_CONFIGS,
+    FURTHER_CONFIGS,
+    ORDERED_CONFIGS,
+    TABULAR_CONFIGS,
+    fit_on_sources,
+    load_tabular_tasks,
+)
 from otl_bench import StackOTL, run_experiment
 from otl_bench._numeric.rows import Rows
 from otl_bench.config.bundled import list_bundled_configs
@@ -24,8 +31,6 @@ from otl_bench.learners.stack.experts import BASE_LEARNERS
 
 RESULTS_DIRECTORY = Path("results")
 STUDY_DIRECTORY = RESULTS_DIRECTORY / "stackotl-studies"
-ORDERED_CONFIGS = ("bank", "electricity", "occupancy", "bike", "activity")
-HELD_OUT_DATASETS = {"phishing": datasets.Phishing, "bananas": datasets.Bananas, "segments": datasets.ImageSegments}
 N_FIRST_ROWS = 100
 
 
@@ -54,23 +59,41 @@ def compute_geometric_means(means):
     return means.groupby("algorithm", sort=False).agg(gmean)
 
 
-def compare_label_schedules(immediate):
-    ordered = immediate[[task.split("/")[0] in ORDERED_CONFIGS for task, _ in immediate.index]]
+def select_tasks(means, config_names):
+    return means[[task.split("/")[0] in config_names for task, _ in means.index]]
+
+
+def compare_label_schedules(immediate, late):
     columns = {
-        "15 tasks": immediate["rate"],
-        "15 tasks, a tenth of the labels": run_variants(TABULAR_CONFIGS, "fraction", label_fraction=0.1)["rate"],
-        "6 ordered tasks": ordered["rate"],
-        "6 ordered tasks, delay 48": run_variants(ORDERED_CONFIGS, "delay", label_delay=48)["rate"],
+        "15 tasks": select_tasks(immediate, BASIC_CONFIGS),
+        "6 further tasks": select_tasks(immediate, FURTHER_CONFIGS),
+        "15 tasks, a tenth of the labels": run_variants(BASIC_CONFIGS, "fraction", label_fraction=0.1),
+        "6 ordered tasks": select_tasks(immediate, ORDERED_CONFIGS),
+        **{f"The same, {title.lower()}": means for title, means in late.items()},
     }
-    table = pd.DataFrame({title: compute_geometric_means(means) for title, means in columns.items()})
-    table["15 tasks, log loss"] = compute_geometric_means(immediate["log_loss"]).map("{:.3f}".format, "ignore")
+    table = pd.DataFrame({title: compute_geometric_means(means["rate"]) for title, means in columns.items()})
+    log_losses = compute_geometric_means(columns["15 tasks"]["log_loss"])
+    table["15 tasks, log loss"] = log_losses.map("{:.3f}".format, "ignore")
     return table.rename_axis("Mistake (%)")
+
+
+def compare_late_labels(late):
+    frozen = run_variants(ORDERED_CONFIGS, "frozen", algorithms=["StackOTL"], label_fraction=0)
+    columns = {title: means["rate"][:, "StackOTL"] for title, means in ({"Frozen": frozen} | late).items()}
+    return pd.DataFrame(columns).rename_axis("Mistake (%)")
 
 
 def compare_tasks(immediate):
     rates = immediate["rate"].unstack(sort=False)
-    baselines = rates.drop(columns="StackOTL")
-    columns = {"StackOTL": rates["StackOTL"], "Best baseline": baselines.min(axis=1), "Which": baselines.idxmin(axis=1)}
+    baselines = rates.drop(columns="StackOTL").join(pd.read_csv(capymoa_peers.RESULTS_FILE, index_col="task"))
+    target_only = run_variants(TABULAR_CONFIGS, "target-only", algorithms=[{"name": "StackOTL", "pretrain": False}])
+    columns = {
+        "StackOTL": rates["StackOTL"],
+        "The same, no sources": target_only["rate"].droplevel("algorithm"),
+        "Best baseline": baselines.min(axis=1),
+        "Which": baselines.idxmin(axis=1),
+        "CapyMOA's best": baselines.filter(like="CapyMOA").min(axis=1),
+    }
     return pd.DataFrame(columns).rename_axis("Mistake (%)")
 
 
@@ -78,8 +101,10 @@ def ablate_base_learners():
     algorithms = [{"name": "StackOTL", "label": "None"}]
     for name in BASE_LEARNERS:
         algorithms.append({"name": "StackOTL", "label": name, "experts": [n for n in BASE_LEARNERS if n != name]})
-    means = compute_geometric_means(run_variants(TABULAR_CONFIGS, "ablation", algorithms=algorithms))
-    columns = {"Mistake (%)": means["rate"], "Log loss": means["log_loss"].map("{:.3f}".format)}
+    means = run_variants(TABULAR_CONFIGS, "ablation", algorithms=algorithms)
+    groups = {"15 tasks (%)": BASIC_CONFIGS, "6 further tasks (%)": FURTHER_CONFIGS}
+    columns = {title: compute_geometric_means(select_tasks(means, names)["rate"]) for title, names in groups.items()}
+    columns["Log loss"] = compute_geometric_means(means["log_loss"]).map("{:.3f}".format)
     return pd.DataFrame(columns).rename_axis("Removed")
 
 
@@ -97,7 +122,7 @@ def measure_first_rows(task, n_permutations=300):
 
 def describe_cold_start():
     table = {}
-    for name, task in load_tabular_tasks().items():
+    for name, task in load_tabular_tasks(BASIC_CONFIGS).items():
         if task.is_ordered:
             continue
         model = fit_on_sources(StackOTL(), task)
@@ -110,27 +135,19 @@ def describe_cold_start():
     return frame.rename_axis("Task")
 
 
-def evaluate_held_out_datasets():
-    """Each of river's bundled data sets is cut at the median of its first feature, and each half is a target."""
-    columns = {}
-    for name, dataset in HELD_OUT_DATASETS.items():
-        frame = pd.DataFrame([features | {"label": label} for features, label in dataset()])
-        frame["half"] = np.where(frame.iloc[:, 0] >= frame.iloc[:, 0].median(), "upper", "lower")
-        frame.to_csv(STUDY_DIRECTORY / f"{name}.csv", index=False)
-        section = {"kind": "files", "path": f"{name}.csv", "domain": "half"}
-        columns[name] = compute_geometric_means(run_variant("heart", name, title=name, dataset=section)["rate"])
-    return pd.DataFrame(columns).rename_axis("Mistake (%)")
-
-
 def main():
     STUDY_DIRECTORY.mkdir(parents=True, exist_ok=True)
     immediate = pd.concat([average_runs(run_experiment(name, RESULTS_DIRECTORY), name) for name in TABULAR_CONFIGS])
+    late = {
+        "Delay 48": run_variants(ORDERED_CONFIGS, "delay", label_delay=48),
+        "Batches of 48": run_variants(ORDERED_CONFIGS, "batch", label_batch=48),
+    }
     tables = {
         "tasks": compare_tasks(immediate),
-        "schedules": compare_label_schedules(immediate),
+        "schedules": compare_label_schedules(immediate, late),
+        "late": compare_late_labels(late),
         "ablation": ablate_base_learners(),
         "start": describe_cold_start(),
-        "unseen": evaluate_held_out_datasets(),
     }
     for name, table in tables.items():
         table.to_csv(RESULTS_DIRECTORY / f"stackotl-{name}.csv", float_format="%.2f")

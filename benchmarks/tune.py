@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 
 from benchmarks.tasks import compute_mistake_rates, load_paper_tasks
 from otl_bench import AROW, PA, PAIO, HomOTLMS, NaiveBayes, RiverLogistic, StackOTL, VowpalWabbit
-from otl_bench.learners.stack.sparse import SparseLearner
+from otl_bench.learners.stack.settings import SparseLearner
 
 SEEDS = range(1000, 1003)
 STACK_SEEDS = range(1000, 1010)

@@ -96,6 +96,16 @@ def count_config_mistakes(path, **options):
     }
 
 
+def compute_config_rates(path, **options):
+    """Return the mean mistake rate, in per cent, by label and then by task."""
+    results = execute_config(path, **options)
+    rates = {}
+    for task in results.manifest.tasks:
+        for label, cell in results.get_cells(task).items():
+            rates.setdefault(label, {})[task] = cell.get_values("mistakes").mean()
+    return rates
+
+
 def invoke_cli(*arguments, status=0):
     """The command's output. An exception, which users would see as a traceback, fails the test."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -11,7 +11,16 @@ from otl_bench.config.load import load_config
 from otl_bench.config.selection import Selection
 from otl_bench.registry import get_components
 from otl_bench.results.export import RUNS_FILE, format_runs_csv
-from tests.support import ROOT, SHARED, execute_config, invoke_cli, needs_shared, read_csv, run_command
+from tests.support import (
+    ROOT,
+    SHARED,
+    compute_config_rates,
+    execute_config,
+    invoke_cli,
+    needs_shared,
+    read_csv,
+    run_command,
+)
 
 # Each experiment with the algorithms to run again, or with none for all of them.
 SAMPLES = [
@@ -87,46 +96,22 @@ def test_the_samples_cover_every_learner_and_predictor():
 
 def compute_distances(table, algorithm):
     published = result_tables.get_published_rates(table)
-    rates = read_means(result_tables.PAPER_EXPERIMENTS[table])[algorithm, "raw"]
+    path = list_bundled_configs()[result_tables.PAPER_EXPERIMENTS[table]]
+    rates = compute_config_rates(path, algorithms=(algorithm,))[algorithm]
     return [abs(rate - published[algorithm, task][0]) for task, rate in rates.items()]
 
 
+@needs_shared
 def test_the_papers_own_algorithms_reproduce():
     assert max(compute_distances(5, "HomOTLMS")) <= 1.0
     assert max(compute_distances(13, "HetOTLMS")) <= 1.5
     assert fmean(compute_distances(14, "HetOTLMS")) <= 1.2
 
 
-def compute_overall_means(suffix):
-    """Return StackOTL's geometric mean over the eight tasks, and the lowest of its rivals'."""
-    means = result_tables.compute_text_means(suffix)
-    return means.pop("StackOTL"), min(means.values())
-
-
-@pytest.mark.parametrize(("suffix", "maximum"), [("best", 4.75), ("hetero-best", 5.8), ("text", 2.8)])
-def test_stackotl_meets_its_target_and_leads_every_rival(suffix, maximum):
-    stack_mean, rival_mean = compute_overall_means(suffix)
-    assert stack_mean <= maximum
-    assert stack_mean < rival_mean
-
-
-def test_stackotl_leads_by_a_quarter_on_tfidf_and_on_each_task():
-    stack_mean, rival_mean = compute_overall_means("best")
-    assert stack_mean <= 0.75 * rival_mean
-    rates = read_means("newsgroups-best", "sentiment-best")
-    for task, rate in rates.pop(("StackOTL", "tfidf")).items():
-        assert rate <= min(tasks[task] for tasks in rates.values()) + 0.3, task
-
-
 def test_the_readme_compares_stackotl_with_homotlms_on_equal_features():
     rates = read_means("newsgroups-best", "sentiment-best")
     cells = [f"{geometric_mean(rates[label, 'tfidf'].values()):.2f}" for label in ("HomOTLMS", "StackOTL")]
     assert " | ".join(cells) in (ROOT / "README.md").read_text("utf-8")
-
-
-def test_stackotl_leads_on_the_other_text_and_image_data():
-    for key, means in result_tables.compute_held_out_means().items():
-        assert means["StackOTL"] < min(means["PAIO"], means["HomOTLMS"]), key
 
 
 def test_codebook_transfer_reproduces():

@@ -1,5 +1,6 @@
 """scikit-learn's extremely randomized trees, refitted in batch as the stream grows."""
 
+import warnings
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
@@ -32,7 +33,9 @@ class _Forest:
         if X is not None:
             self.column_indices = find_used_columns(X)
             self.forest = import_untimed("sklearn.ensemble").ExtraTreesClassifier(**options)
-            self.forest.fit(self._build_features(X, np.arange(len(labels)) >= n_source_rows), labels)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")  # a stream starts with few rows
+                self.forest.fit(self._build_features(X, np.arange(len(labels)) >= n_source_rows), labels)
 
     def __deepcopy__(self, _: object) -> _Forest:
         return self

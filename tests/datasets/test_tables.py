@@ -1,4 +1,4 @@
-"""The nine tabular data sets, against mistake rates that were computed independently of these loaders."""
+"""The twelve tabular data sets, against mistake rates that were computed independently of these loaders."""
 
 from functools import cache
 from pathlib import Path
@@ -31,8 +31,14 @@ EXPECTED_TASKS = {
     ("bike", "holiday"): (["DCholiday", "DCweekend"], 32.6, 8.4),
     ("bike", "weekend"): (["DCholiday", "DCweekend"], 40.9, 8.8),
     ("activity", "d2p05-14"): (["d1p01-12", "d1p13-24"], 15.0, 1.9),
+    ("covertype", "3"): (["1", "2", "4"], 78.5, None),
+    ("covertype", "4"): (["1", "2", "3"], 53.8, None),
+    ("wisdm", "users-28-36"): (["users-1-9", "users-10-18", "users-19-27"], 61.7, None),
+    ("defects", "ant"): (["camel", "jedit", "xalan", "poi"], 22.3, None),
+    ("defects", "xalan"): (["ant", "camel", "jedit", "poi"], 46.4, None),
+    ("defects", "poi"): (["ant", "camel", "jedit", "xalan"], 36.4, None),
 }
-EXPECTED_FEATURE_COUNTS = dict(zip(TABLE_DATASETS, [13, 11, 13, 46, 19, 6, 5, 4, 7], strict=True))
+EXPECTED_FEATURE_COUNTS = dict(zip(TABLE_DATASETS, [13, 11, 13, 46, 19, 6, 5, 4, 7, 50, 43, 20], strict=True))
 
 
 @cache
@@ -40,7 +46,7 @@ def load_bundled_dataset(name):
     return load_configured_dataset(TableDatasetConfig(kind=name), Path())
 
 
-def test_the_configs_define_exactly_the_fifteen_tasks():
+def test_the_configs_define_exactly_the_expected_tasks():
     tasks = {}
     for name in TABLE_DATASETS:
         config = load_config(name).experiment.dataset

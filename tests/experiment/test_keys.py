@@ -47,7 +47,7 @@ def test_only_a_change_of_behaviour_changes_the_digest_of_a_module(tmp_path):
         ("learners.neighbors", {"KNN", "extended", "Mine"}),
         ("learners.stack.meta", {"StackOTL", "extended"}),
         ("preprocessing.fgm", {"selected"}),
-        ("learners.warmup", {"adapted"}),
+        ("learners.warmup", {"adapted", "StackOTL", "extended"}),
         ("learners.base", {"PA", "KNN", "StackOTL", "extended", "selected", "adapted", "Mine"}),
         ("report.charts", set()),
         ("registry", set()),

@@ -1,12 +1,14 @@
 """The baselines against independent implementations."""
 
 from itertools import pairwise
+from unittest.mock import patch
 
 import lightgbm
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from river import dummy
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import NearestNeighbors
 
@@ -75,6 +77,21 @@ def test_gradient_boosting_is_lightgbm_refitted_on_schedule(n_classes):
         model.fit(X[: 60 + start], y[: 60 + start], init_score=initial_scores)
         expected = base_score + model.predict(X[60 + start : 60 + stop], raw_score=True)
         np.testing.assert_allclose(result.scores[start:stop], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_extra_trees_are_scikit_learns_refitted_on_schedule_with_a_target_column(n_classes):
+    X, y = make_stream(n_classes, 160)
+    learner = otl.ExtraTrees(n_estimators=5, max_source_rows=40, max_refit_interval=15).fit(X[:60], y[:60])
+    fits = []
+    fit = ExtraTreesClassifier.fit
+    with patch.object(ExtraTreesClassifier, "fit", lambda *arguments: fits.append(arguments) or fit(*arguments)):
+        result = otl.evaluate_prequential(learner, X[60:], y[60:])
+    assert [(len(labels) - 40, features[:, -1].sum()) for _, features, labels in fits] == [
+        (count, count) for count in (10, 20, 30, 40, 50, 63, 78, 93)
+    ]
+    votes = 5 * fits[-1][0].predict_proba(np.column_stack([X[153:], np.ones(7)])) + 1 / n_classes
+    np.testing.assert_allclose(result.probabilities[93:], votes / 6)
 
 
 @pytest.mark.parametrize("X", [np.zeros((30, 2)), np.ones((30, 2)), np.arange(60.0).reshape(30, 2)])

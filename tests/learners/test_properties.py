@@ -86,8 +86,6 @@ def test_delayed_and_partial_labels_match_a_plain_loop(learner):
         model, X, y = fit_on_random_task(learner, MULTICLASS)
         schedule = {"label_delay": label_delay, "label_fraction": label_fraction}
         result = otl.evaluate_prequential(copy.deepcopy(model), X, y, **schedule)
-        if label_delay and isinstance(model, otl.StackOTL):
-            continue  # its meta-learner uses the scores from the time of the prediction, which a loop cannot pass on
         for t in range(N_ROWS):
             assert model.predict(X[t : t + 1]) == result.y_pred[t]
             arrived = t - label_delay

@@ -7,10 +7,9 @@ import numpy as np
 from otl_bench._numeric.jit import compile_inline
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
-from otl_bench.learners.stack.settings import DRIFT_THRESHOLD, MIN_ERROR_RATE
+from otl_bench.learners.stack.settings import DRIFT_PRIOR_ROWS, DRIFT_THRESHOLD, MIN_ERROR_RATE
 
 type DriftState = tuple[Array, Array, Array]
-_PRIOR_ROW_COUNT = 10.0  # half of them are mistakes
 
 
 class DriftDetector(WritableArraysMixin):
@@ -30,7 +29,7 @@ class DriftDetector(WritableArraysMixin):
 def detect_drift(state: DriftState, label: int, is_mistake: bool) -> bool:
     """Add one row. If it reveals drift, the detector starts anew."""
     cusums, mistake_counts, row_counts = state
-    error_rate = (mistake_counts[label] + _PRIOR_ROW_COUNT / 2) / (row_counts[label] + _PRIOR_ROW_COUNT)
+    error_rate = (mistake_counts[label] + DRIFT_PRIOR_ROWS / 2) / (row_counts[label] + DRIFT_PRIOR_ROWS)
     error_rate = max(error_rate, MIN_ERROR_RATE)
     drifted_rate = math.sqrt(error_rate)  # the alternative hypothesis
     likelihood_ratio = drifted_rate / error_rate if is_mistake else (1 - drifted_rate) / (1 - error_rate)

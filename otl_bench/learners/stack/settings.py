@@ -64,6 +64,7 @@ RUN_LENGTH_FACTOR = 3.0  # a row counts half after this many times the usual run
 MIN_ROW_WEIGHT = 0.1
 SINGLE_CLASS_WEIGHT = 0.02  # of a row in the class-balanced sample size, while all rows are of one class
 DRIFT_THRESHOLD = 12.0  # in log odds; a class needs at least eleven mistakes
+DRIFT_PRIOR_ROWS = 10.0  # in each class's error rate; half of them are mistakes
 MIN_ERROR_RATE = 0.1  # so that a short run of hard rows is no drift
 MIN_REBUILD_ROWS = 16  # between rebuilds of the forest; as many of each class outlast a drift
 

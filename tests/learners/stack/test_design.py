@@ -15,8 +15,8 @@ from sklearn.linear_model import SGDClassifier
 from benchmarks.tasks import fit_on_sources, make_synthetic_task
 from otl_bench import PAIO, StackOTL
 from otl_bench._numeric.rows import EMBEDDING, WORD, Rows
+from otl_bench.learners.stack.boosted_trees import BoostedTrees
 from otl_bench.learners.stack.sparse_view import compute_log
-from otl_bench.learners.stack.tree_ensemble import TreeEnsemble, add_leaf_values
 from tests.support import count_config_mistakes
 
 compiled_log = numba.njit(lambda value: compute_log(value))
@@ -77,15 +77,13 @@ def test_the_sources_rows_vote_from_the_first_target_rows_on():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_source_trees_leaves_learn_before_the_first_refit(n_classes):
+def test_the_forest_corrects_the_source_trees_within_a_hundred_rows(n_classes):
     X = np.random.RandomState(0).normal(size=(1200, 3))
     y = np.digitize(abs(X[:, 0]), [0.5, 1.2][: n_classes - 1])
     y[1000:][X[1000:, 0] > 0.5] = 0  # the target relabels one region
-    rates = []
-    for leaf_variance in (1e-9, 2.0):
-        model = StackOTL(experts=[{"name": "trees", "leaf_variance": leaf_variance}]).fit(X[:1000], y[:1000])
-        rates.append(np.mean(model.prequential(X[1000:], y[1000:])[100:] != y[1100:]))
-    assert rates[1] < rates[0] / 2
+    model = StackOTL(experts=["trees"]).fit(X[:1000], y[:1000])
+    frozen_rate = 1 - model.score(X[1100:], y[1100:])
+    assert np.mean(model.prequential(X[1000:], y[1000:])[100:] != y[1100:]) < frozen_rate / 2
 
 
 def test_it_takes_a_data_frame_with_categories_and_missing_values():
@@ -122,10 +120,10 @@ def test_unused_columns_do_not_change_the_scores():
 
 
 def test_more_sources_than_models_are_pooled():
-    task = make_synthetic_task(30, 5, sources=70)
+    task = make_synthetic_task(30, 5, sources=140)
     model = fit_on_sources(StackOTL(), task)
     assert np.mean(model.prequential(task.X, task.y) != task.y) < 0.3
-    assert model.source_weights_.shape == (30, 70)
+    assert model.source_weights_.shape == (30, 140)
 
 
 @pytest.mark.parametrize(
@@ -177,11 +175,9 @@ def test_the_flat_trees_score_as_lightgbm_does(n_classes, monkeypatch):
     train = lightgbm.train
     monkeypatch.setattr(lightgbm, "train", lambda *arguments: boosters.append(train(*arguments)) or boosters[-1])
     task = make_synthetic_task(300, 5, classes=n_classes)
-    trees = TreeEnsemble(n_classes, 10, 8, 0.1)
-    logits = np.zeros((300, 1 if n_classes == 2 else n_classes))
-    trees.fit(task.X, np.unique(task.y, return_inverse=True)[1], logits)
-    for row, row_logits in zip(task.X_source, logits, strict=False):
-        add_leaf_values(row, trees.splits, trees.values, row_logits, np.empty(0, np.uintp))
+    offsets = np.zeros((300, 1 if n_classes == 2 else n_classes))
+    trees = BoostedTrees(task.X, np.unique(task.y, return_inverse=True)[1], offsets, 10)
+    logits = trees.add_scores(task.X_source[:300], offsets.copy())
     np.testing.assert_allclose(logits.squeeze(), boosters[0].predict(task.X_source[:300], raw_score=True), atol=1e-12)
 
 

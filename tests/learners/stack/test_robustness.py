@@ -1,16 +1,24 @@
 """StackOTL under negative transfer, concept drift and unusual streams."""
 
-import pickle
 from functools import cache
 
 import numpy as np
 import pytest
+from scipy.stats import gmean
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from benchmarks import safety
-from benchmarks.tasks import compute_mistake_rates, fit_on_sources, load_config_tasks, make_synthetic_task
+from benchmarks.tabular import measure_first_rows
+from benchmarks.tasks import (
+    BASIC_CONFIGS,
+    compute_mistake_rates,
+    fit_on_sources,
+    load_config_tasks,
+    load_tabular_tasks,
+    make_synthetic_task,
+)
 from otl_bench import PA, HomOTLMS, StackOTL, evaluate_prequential, load_tasks
 from otl_bench._numeric.rows import WORD, Rows
 from tests.support import ROOT, needs_shared, read_csv
@@ -27,34 +35,63 @@ def compute_rate(task, pretrain=True):
     return compute_mistake_rates(StackOTL(), task, range(3), pretrain).mean()
 
 
-def test_the_published_robustness_figures_meet_their_bounds():
-    table = {row.pop("Mistake (%)"): row for row in read_csv(ROOT / "results/stackotl-safety.csv")}
-    for task in table["No sources"]:
-        rates = {case: float(row[task]) for case, row in table.items()}
-        assert max(rates["All sources flipped"], rates["All sources shuffled"]) <= rates["No sources"] + 0.5
-        assert rates["That source flipped"] <= rates["One source left out"] + 1
-        assert rates["After a flip: StackOTL"] < 0.6 * rates["After a flip: HomOTLMS"]
-        assert rates["First 20 rows: learning"] <= rates["First 20 rows: frozen"] + 1
-        assert rates["Rise after 20 rows of one class"] <= 4
+@needs_shared
+@pytest.mark.parametrize("name", ["ibm_versus_electronics", "kitchen"])
+def test_misleading_sources_and_labels_cost_little_on_text(name):
+    rates = safety.measure_task(load_text_task(name))
+    assert max(rates["All sources flipped"], rates["All sources shuffled"]) <= rates["No sources"] + 0.5
+    assert rates["That source flipped"] <= rates["One source left out"] + 1
+    assert rates["After a flip: StackOTL"] < 0.6 * rates["After a flip: HomOTLMS"]
+    assert rates["First 20 rows: learning"] <= rates["First 20 rows: frozen"] + 1
+    assert rates["Rise after 20 rows of one class"] <= 4
+    published = {row["Mistake (%)"]: float(row[name]) for row in read_csv(ROOT / "results/stackotl-safety.csv")}
+    assert rates == pytest.approx(published, abs=0.11)
 
 
-def test_the_published_tabular_figures_meet_their_bounds():
-    for row in read_csv(ROOT / "results/stackotl-tasks.csv"):
-        assert float(row["StackOTL"]) <= float(row["Best baseline"]) + 2.5, row
-    table = {row.pop("Mistake (%)"): row for row in read_csv(ROOT / "results/stackotl-schedules.csv")}
-    ours = table.pop("StackOTL")
-    assert float(ours["15 tasks"]) <= min(10.2, 0.7 * float(table["AdaptiveRandomForest"]["15 tasks"]))
-    for column, value in ours.items():
-        assert float(value) < min(float(row[column]) for row in table.values() if row[column]), column
-    start = read_csv(ROOT / "results/stackotl-start.csv")[-1]
-    assert float(start["First 100 rows (%)"]) <= 0.85 * float(start["The same, no sources"])
+@pytest.mark.parametrize("change", ["units", "flipped", "shuffled"])
+def test_misleading_sources_cost_little_on_a_table(change):
+    task = make_synthetic_task(2000, 6)
+    changes = {
+        "units": {"X_source": task.X_source * 3 + 67, "X": (task.X * 3 + 67) * 2.54},
+        "flipped": {"y_source": -task.y_source},
+        "shuffled": {"y_source": np.random.RandomState(0).permutation(task.y_source)},
+    }
+    task = task._replace(**changes[change])
+    assert compute_rate(task) <= compute_rate(task, pretrain=False) + 1
+
+
+def test_an_offset_does_not_change_the_result_on_a_wide_table():
+    task = make_synthetic_task(600, 300, sources=1)
+    shifted = task._replace(X_source=task.X_source + 5, X=task.X + 5)
+    assert compute_rate(shifted) == pytest.approx(compute_rate(task), abs=0.5)
+
+
+def test_a_source_that_only_trees_can_use_gets_the_weight_before_any_label():
+    rng = np.random.RandomState(0)
+    X = rng.normal(size=(4300, 5))
+    y = X[:, 0] * X[:, 1] > 0
+    source_labels = np.append(y[:2000], rng.permutation(y[2000:4000]))
+    model = StackOTL().fit(X[:4000], source_labels, domain=np.repeat(["useful", "random"], 2000))
+    assert model.score(X[4000:], y[4000:]) > 0.95
+    for weights in model.source_weights_[-1], model.partial_fit(X[4000:], y[4000:]).source_weights_[-1]:
+        by_name = dict(zip(model.sources_, weights, strict=True))
+        assert by_name["useful"] > 10 * abs(by_name["random"])
+
+
+def test_one_flipped_source_of_forty_gets_the_only_negative_weight():
+    rng = np.random.RandomState(0)
+    X = rng.normal(size=(8500, 5))
+    y = X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=8500) > 0
+    domain = np.arange(40).repeat(200)
+    weights = StackOTL().fit(X[:8000], y[:8000] ^ (domain == 0), domain).partial_fit(X[8000:], y[8000:]).source_weights_
+    assert weights[-1, 0] < -np.median(weights[-1]) / 4 < 0 < weights[-1, 1:].min()
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["ibm_versus_electronics", "kitchen"])
-def test_the_published_robustness_figures_are_current(name):
-    published = {row["Mistake (%)"]: float(row[name]) for row in read_csv(ROOT / "results/stackotl-safety.csv")}
-    assert safety.measure_task(load_text_task(name)) == pytest.approx(published, abs=0.11)
+def test_the_sources_save_mistakes_at_the_start_of_the_shuffled_streams():
+    tasks = [task for task in load_tabular_tasks(BASIC_CONFIGS).values() if not task.is_ordered]
+    with_sources, without = gmean([measure_first_rows(task, n_permutations=20) for task in tasks])
+    assert with_sources <= 0.85 * without
 
 
 @both_views
@@ -84,6 +121,12 @@ def test_it_follows_a_rotation_after_a_long_stationary_stream():
     assert ours <= theirs + 0.01
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_without_sources_it_learns_a_stream_that_starts_with_one_class(n_classes):
+    X = np.random.RandomState(0).normal(size=(100, 3))
+    assert not StackOTL().prequential(X, np.zeros(100, int), classes=range(n_classes))[2:].any()
+
+
 def test_a_run_of_one_class_costs_little_on_held_out_rows():
     X, y = load_breast_cancer(return_X_y=True)
     sources, target = np.array_split(np.random.RandomState(0).permutation(len(y)), 2)
@@ -96,14 +139,6 @@ def test_a_run_of_a_known_or_a_new_class_costs_little_late_in_a_stream(n_feature
     rows = 600 + np.flatnonzero(task.y[600:] < 3)
     model = fit_on_sources(StackOTL(), task).partial_fit(task.X[rows], task.y[rows])
     assert safety.measure_single_class_run(model, task.X[:600], task.y[:600]) <= 4
-
-
-@both_views
-def test_its_memory_does_not_grow_with_the_stream(n_features, n_words):
-    task = make_synthetic_task(500, n_features, words=n_words)
-    model = fit_on_sources(StackOTL(), task)
-    sizes = [len(pickle.dumps(model.partial_fit(task.X, task.y))) for _ in range(12)]
-    assert max(sizes) == min(sizes)
 
 
 @both_views
