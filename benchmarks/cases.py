@@ -18,7 +18,7 @@ SMALL_DENSE = "small and dense"
 _LEARNER_SHAPES = {
     **dict.fromkeys(MAIN_LEARNERS, tuple(SHAPES)),
     **dict.fromkeys(("JointLogistic", "RiverLogistic", "VowpalWabbit"), (SMALL, PAPER_SIZE)),
-    **dict.fromkeys(("KNN", "GradientBoosting"), (SMALL, SMALL_DENSE)),
+    **dict.fromkeys(("KNN", "GradientBoosting", "ExtraTrees"), (SMALL, SMALL_DENSE)),
     "AdaptiveRandomForest": (SMALL_DENSE,),
 }
 _STEP_SHAPES = {
