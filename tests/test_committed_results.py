@@ -108,6 +108,19 @@ def test_the_papers_own_algorithms_reproduce():
     assert fmean(compute_distances(14, "HetOTLMS")) <= 1.2
 
 
+def test_stackotl_leads_in_the_studies_that_are_too_slow_to_repeat():
+    """Embeddings take half an hour to compute, and the label schedules need every rival."""
+    means = result_tables.compute_text_means("text")
+    stack_mean = means.pop("StackOTL")
+    assert stack_mean <= 2.8
+    assert stack_mean < min(means.values())
+    for key, rates in result_tables.compute_held_out_means().items():
+        assert rates["StackOTL"] < min(rates["PAIO"], rates["HomOTLMS"]), key
+    table = {row.pop("Mistake (%)"): row for row in read_csv(ROOT / "results/stackotl-schedules.csv")}
+    for column, value in table.pop("StackOTL").items():
+        assert float(value) < min(float(row[column]) for row in table.values() if row[column]), column
+
+
 def test_the_readme_compares_stackotl_with_homotlms_on_equal_features():
     rates = read_means("newsgroups-best", "sentiment-best")
     cells = [f"{geometric_mean(rates[label, 'tfidf'].values()):.2f}" for label in ("HomOTLMS", "StackOTL")]

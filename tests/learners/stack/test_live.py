@@ -102,10 +102,11 @@ def test_rows_that_never_get_a_label_take_bounded_memory(monkeypatch):
 @pytest.mark.parametrize(("n_features", "n_words"), [(20, None), (3000, 15)], ids=["table", "text"])
 def test_its_memory_is_bounded(n_features, n_words):
     task = make_synthetic_task(500, n_features, words=n_words)
-    experts = ["sparse", "linear", "neighbors", {"name": "trees", "window_size": 300}]
-    model = fit_on_sources(StackOTL(experts=experts), task)
+    model = fit_on_sources(StackOTL(), task)
+    for _ in range(20):  # 10,000 rows fill the forest's window
+        model.partial_fit(task.X, task.y)
     sizes = [len(pickle.dumps(model.partial_fit(task.X, task.y))) for _ in range(12)]
-    assert max(sizes) < 1.001 * min(sizes)
+    assert max(sizes) == min(sizes)
 
 
 def find_leaf_types(value):

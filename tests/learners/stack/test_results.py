@@ -37,10 +37,16 @@ def read_best_rival_rate(config_name, task):
     return min(rates[task] for (label, _), rates in read_means(config_name).items() if "StackOTL" not in label)
 
 
+def read_rival_means(column):
+    """Return each rival's published geometric mean in one column of the table of label schedules."""
+    return pd.read_csv(ROOT / "results/stackotl-schedules.csv", index_col=0)[column].drop("StackOTL")
+
+
 def test_it_meets_its_targets_on_tables_and_sources_cost_little(run_stackotl):
     basic, further = run_stackotl(BASIC_CONFIGS), run_stackotl(FURTHER_CONFIGS)
     assert geometric_mean(basic.values()) <= 10.0
     assert geometric_mean(further.values()) <= 18.0
+    assert geometric_mean(basic.values()) <= 0.7 * read_rival_means("15 tasks")["AdaptiveRandomForest"]
     target_only = run_stackotl(TABULAR_CONFIGS, pretrain=False)
     peer_rates = pd.read_csv(ROOT / capymoa_peers.RESULTS_FILE, index_col="task").min(axis=1)
     for key, rate in (basic | further).items():

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import gmean
 from sklearn.datasets import load_breast_cancer
@@ -21,7 +22,7 @@ from benchmarks.tasks import (
 )
 from otl_bench import PA, HomOTLMS, StackOTL, evaluate_prequential, load_tasks
 from otl_bench._numeric.rows import WORD, Rows
-from tests.support import ROOT, needs_shared, read_csv
+from tests.support import ROOT, needs_shared
 
 both_views = pytest.mark.parametrize(("n_features", "n_words"), [(20, None), (3000, 15)], ids=["table", "text"])
 
@@ -37,15 +38,21 @@ def compute_rate(task, pretrain=True):
 
 @needs_shared
 @pytest.mark.parametrize("name", ["ibm_versus_electronics", "kitchen"])
-def test_misleading_sources_and_labels_cost_little_on_text(name):
+def test_the_published_robustness_figures_are_current_and_meet_their_bounds(name):
+    """Two of the eight tasks run again, and the bounds hold for those runs and for all eight published columns."""
     rates = safety.measure_task(load_text_task(name))
+    table = pd.read_csv(ROOT / "results/stackotl-safety.csv", index_col=0)
+    assert rates == pytest.approx(table[name].to_dict(), abs=0.11)
+    for column in rates, *table.to_dict().values():
+        assert_robustness_bounds(column)
+
+
+def assert_robustness_bounds(rates):
     assert max(rates["All sources flipped"], rates["All sources shuffled"]) <= rates["No sources"] + 0.5
     assert rates["That source flipped"] <= rates["One source left out"] + 1
     assert rates["After a flip: StackOTL"] < 0.6 * rates["After a flip: HomOTLMS"]
     assert rates["First 20 rows: learning"] <= rates["First 20 rows: frozen"] + 1
     assert rates["Rise after 20 rows of one class"] <= 4
-    published = {row["Mistake (%)"]: float(row[name]) for row in read_csv(ROOT / "results/stackotl-safety.csv")}
-    assert rates == pytest.approx(published, abs=0.11)
 
 
 @pytest.mark.parametrize("change", ["units", "flipped", "shuffled"])
