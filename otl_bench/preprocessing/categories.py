@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 from sklearn.utils import murmurhash3_32
 
-from otl_bench._numeric.rows import Array
+from otl_bench._numeric.table_features import NO_FEATURE
 from otl_bench._utils.names import normalize_name
 from otl_bench.schema.cells import MISSING_MARKERS, Cells
 
@@ -27,30 +26,30 @@ class CategoryFeatures:
         self.features = {_get_number_spelling(key): feature for key, feature in features.items()} | features
         self.buckets = buckets
 
-    def find_features(self, keys: list[str]) -> Array:
-        """Return two features for each key, of which the second is -1 for a frequent category."""
-        return np.array([self._find_pair(key) for key in keys], np.int32)
-
-    def _find_pair(self, key: str) -> tuple[int, int]:
-        for spelling in key, _get_number_spelling(key):
-            if spelling in self.features:
-                return self.features[spelling], -1
+    def find_features(self, text: str) -> tuple[int, int]:
+        """Return a category's two features. The second is NO_FEATURE for a frequent category."""
+        key = _get_key(text)
+        if (feature := self.features.get(key)) is not None:
+            return feature, NO_FEATURE
+        if (feature := self.features.get(_get_number_spelling(key))) is not None:
+            return feature, NO_FEATURE
         if not self.buckets:
-            return -1, -1
+            return NO_FEATURE, NO_FEATURE
         # Two distinct buckets, so that two categories seldom share both.
         digest = murmurhash3_32(f"{self.column}={_get_number_spelling(key)}", positive=True)
         quotient, first = divmod(digest, len(self.buckets))
         return self.buckets[first], self.buckets[(first + 1 + quotient % (len(self.buckets) - 1)) % len(self.buckets)]
 
 
-def get_keys(cells: Cells) -> list[str]:
+def _get_key(text: str) -> str:
     """Case and spacing do not distinguish categories."""
-    return [MISSING if key in MISSING_MARKERS else key for key in map(normalize_name, cells.texts)]
+    key = normalize_name(text)
+    return MISSING if key in MISSING_MARKERS else key
 
 
 def select_categories(cells: Cells, max_categories: int | None) -> tuple[list[str], int]:
     """Return the categories that get a feature, from the most frequent, and the number of all."""
-    keys = get_keys(cells)
+    keys = list(map(_get_key, cells.texts))
     counts: Counter[str] = Counter()
     # The order of first appearance does not depend on a file's format or on the spelling of its missing values.
     for code in pd.unique(cells.codes).tolist():

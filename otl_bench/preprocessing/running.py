@@ -4,10 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from otl_bench._numeric.rows import NUMERIC, UNSCALED, Array, Matrix, Rows, convert_to_dense, select_columns, stack_rows
+from otl_bench._numeric.table_features import convert_to_z_scores
 
 _MAX_SPREADS = 8.0  # a value further from the median is an outlier; for normal data that is 13 standard deviations
-_LINEAR_RANGE = 4.0  # in standard deviations; beyond it, a z-score grows logarithmically
-_MAX_SCORE = 50.0
 _WINDOW_ROWS = 1024
 
 
@@ -30,20 +29,6 @@ def compute_moments(values: Array) -> tuple[Array, Array]:
     means = medians + np.where(is_used, values - medians, 0).sum(axis=0) / n_used
     deviations = np.sqrt((np.where(is_used, values - means, 0) ** 2).sum(axis=0) / n_used)
     return means, np.where(deviations > 1e-12 * abs(means), deviations, 0)
-
-
-def compute_scores(values: Array, means: Array, deviations: Array) -> Array:
-    """Return z-scores with compressed tails. The unit of a constant column is its magnitude, or 1."""
-    scores = (values - means) / np.where(deviations > 0, deviations, np.where(means == 0, 1, abs(means)))
-    is_tail = abs(scores) > _LINEAR_RANGE
-    magnitudes = _LINEAR_RANGE + np.log1p(abs(scores[is_tail]) - _LINEAR_RANGE)
-    scores[is_tail] = np.copysign(np.minimum(magnitudes, _MAX_SCORE), scores[is_tail])
-    return scores
-
-
-def encode_unscaled(values: Array) -> Array:
-    """Return UNSCALED features. asinh keeps them moderate for any later step, and only a missing value gives 0."""
-    return np.arcsinh(np.where(values == 0, 1e-100, values))
 
 
 class RunningScaler:
@@ -75,7 +60,8 @@ class RunningScaler:
             order[start:stop] = part.order + sum(block.shape[0] for block in blocks)
             features = convert_to_dense(select_columns(part.matrix, self.indices))
             values = np.where(features == 0, np.nan, np.where(abs(features) < 1e-90, 0, np.sinh(features)))
-            scores = compute_scores(values, self.means, self.deviations)
+            scores = values.copy()
+            convert_to_z_scores(scores, self.means, self.deviations)
             blocks.append(self._replace_columns(part.matrix, np.nan_to_num(scores)))
             if len(learned):
                 self._learn_values(values[part.order[learned]], is_update=len(learned) == n_until_update)

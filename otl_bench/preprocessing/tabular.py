@@ -1,6 +1,7 @@
 """The step that turns a table of mixed types into a feature matrix."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -23,11 +24,12 @@ from otl_bench._numeric.rows import (
 from otl_bench._utils.parameters import PositiveInt, validate_parameters
 from otl_bench.errors import InputError
 from otl_bench.preprocessing.base import Step
-from otl_bench.preprocessing.table_layout import TableLayout
+from otl_bench.preprocessing.table_layout import ParsedRows, TableLayout
 from otl_bench.schema.cells import MISSING_MARKERS, Cells
 from otl_bench.schema.columns import ColumnType, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like, match_columns
-from otl_bench.schema.inference import find_column, infer_schema
+from otl_bench.schema.inference import Schema, find_column, infer_schema
+from otl_bench.schema.records import CELL_ERRORS
 from otl_bench.schema.words import count_words
 
 _BLOCK_ROWS = 2**15  # encoded at a time, which bounds the temporary arrays
@@ -122,21 +124,11 @@ class TabularEncoder(Step):
         else:
             frame = self._convert_array(X, reset=True)
         self._input_names = frame.columns.tolist()
+        self._name_set = set(self._input_names)
         n_covered = np.full(frame.shape[1], len(frame)) if coverage is None else np.asarray(coverage)
-        schema, table = infer_schema(
-            [frame],
-            get_declared_types(X) | dict(self.types or {}),
-            excluded={find_column(name, frame.columns, "ignore"): "listed in `ignore`" for name in self.ignore or ()},
-            decimal=self.decimal,
-            day_first=self.day_first,
-            y=y,
-            domain=domain,
-            drops_identifiers=is_table_like(X),
-        )
+        schema, table = self.infer_schema(frame, y, domain, drops_identifiers=is_table_like(X))
         self.column_records_ = schema.records
         self.column_types_ = schema.types
-        if not self.column_types_:
-            raise InputError(f"TabularEncoder: no column is left of {self._input_names}; `types` keeps an identifier")
         self.text_columns_ = [name for name, value in self.column_types_.items() if value == "text"]
         self._layout = TableLayout(schema, table, set(frame.columns[n_covered > 0]), self.scale, self.max_categories)
         n_features = len(self._layout.features)
@@ -147,18 +139,37 @@ class TabularEncoder(Step):
         self.sparse_output_ = bool(self.text_columns_) or (is_large and 2 * n_zeros > n_features)
         return self
 
+    def infer_schema(
+        self, frame: pd.DataFrame, y: Any, domain: ArrayLike | None, drops_identifiers: bool = True
+    ) -> tuple[Schema, pd.DataFrame]:
+        """Return the schema that `fit` takes from `frame`, and the converted columns that are not dropped."""
+        schema, table = infer_schema(
+            [frame],
+            get_declared_types(frame) | dict(self.types or {}),
+            excluded={find_column(name, frame.columns, "ignore"): "listed in `ignore`" for name in self.ignore or ()},
+            decimal=self.decimal,
+            day_first=self.day_first,
+            y=y,
+            domain=domain,
+            drops_identifiers=drops_identifiers,
+        )
+        if not schema.types:
+            raise InputError(f"TabularEncoder: no column is left of {list(frame)}; `types` keeps an identifier")
+        return schema, table
+
     def transform(self, X: MatrixLike) -> Matrix:
         """Encode each row, independently of the other rows."""
-        check_is_fitted(self, "column_types_")
-        frame = self.align_table(X)
+        if "column_types_" not in vars(self):  # scikit-learn's check takes as long as encoding a row
+            check_is_fitted(self, "column_types_")
+        if (rows := self._parse_records(X)) is None:
+            X = self.align_table(X)
+            rows = self._layout.parse_frame(X)
         if not self.sparse_output_:
-            matrix = np.zeros((len(frame), len(self._layout.features)))
-            for rows, features, values in self._layout.iterate_entries(frame):
-                matrix[rows, features] += values
-            return matrix
-        parts = [frame[start : start + _BLOCK_ROWS] for start in range(0, max(len(frame), 1), _BLOCK_ROWS)]
-        blocks = [stack_rows(list(map(self._encode_sparse, parts)))]
-        blocks += [self._count_words(frame[name]) for name in self.text_columns_]
+            return self._layout.encode_dense(rows)
+        parts = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(rows.numbers), 1), _BLOCK_ROWS)]
+        blocks = [self._layout.encode_sparse(ParsedRows(rows.numbers[part], rows.indicators[part])) for part in parts]
+        blocks = [stack_rows(blocks) if len(blocks) > 1 else blocks[0]]
+        blocks += [self._count_words(X, name) for name in self.text_columns_]
         matrix = sp.hstack(blocks, format="csr") if self.text_columns_ else blocks[0]
         if _get_output_config("transform", self)["dense"] != "default":
             return convert_to_dense_within_limit(matrix, "TabularEncoder's DataFrame output")
@@ -202,14 +213,18 @@ class TabularEncoder(Step):
         validate_data(self, array, reset=reset, skip_check_array=True)
         return pd.DataFrame(convert_to_dense_within_limit(array, "tabular"), copy=False).add_prefix("x")
 
-    def _encode_sparse(self, frame: pd.DataFrame) -> Matrix:
-        entries = [np.broadcast_arrays(*item) for item in self._layout.iterate_entries(frame)]
-        rows, features, values = (np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True))
-        coordinates = rows[values != 0].astype(np.int32), features[values != 0].astype(np.int32)
-        return sp.csr_array((values[values != 0], coordinates), (len(frame), len(self._layout.features)))
+    def _parse_records(self, X: Any) -> ParsedRows | None:
+        """Return None unless `X` is a list of dicts with plain values under the exact names of the columns."""
+        if type(X) is list and X and all(map(self._is_exact_record, X)):
+            with suppress(*CELL_ERRORS):
+                return self._layout.parse_records(X)
+        return None
 
-    def _count_words(self, column: pd.Series) -> Matrix:
-        cells = Cells(column)
+    def _is_exact_record(self, row: object) -> bool:
+        return type(row) is dict and row.keys() <= self._name_set and not row.keys().isdisjoint(self.column_types_)
+
+    def _count_words(self, X: Any, name: str) -> Matrix:
+        cells = Cells(pd.Series([row.get(name) for row in X], dtype=object, name=name) if type(X) is list else X[name])
         texts = ["" if text.lower() in MISSING_MARKERS else text for text in cells.texts]
         return count_words(texts, self.n_word_features, self.word_pairs)[cells.codes]
 

@@ -22,7 +22,7 @@ MISSING_MARKERS = frozenset(
 )
 # These stand for a missing number or date, but are ordinary categories: `None` is a dosage, `-` a test result.
 PLACEHOLDERS = frozenset({"none", "-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"})
-_NO_VALUE = MISSING_MARKERS | PLACEHOLDERS
+NO_VALUE_MARKERS = MISSING_MARKERS | PLACEHOLDERS
 _COMMON_MARKERS = pa.array(["", "NA", "N/A", "?", "null", "NULL"], pa.large_string())
 _NULL = pa.scalar(None, pa.large_string())
 _NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
@@ -83,7 +83,7 @@ class Cells:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [value.strip() if isinstance(value, str) else _format_value(value) for value in self.values]
+        return [value.strip() if isinstance(value, str) else format_value(value) for value in self.values]
 
     @cached_property
     def counts(self) -> Array:
@@ -94,7 +94,7 @@ class Cells:
         step = len(self.texts) // _MAX_SAMPLE_VALUES + 1
         counts: Counter[str] = Counter()
         for text, count in zip(self.texts[1::step], self.counts[1::step].tolist(), strict=True):
-            if text.lower() not in _NO_VALUE:
+            if text.lower() not in NO_VALUE_MARKERS:
                 counts[text] += count
         return counts
 
@@ -103,7 +103,7 @@ class Cells:
         results = []
         for text in self.texts:
             try:
-                results.append(missing if text.lower() in _NO_VALUE else parse(text))
+                results.append(missing if text.lower() in NO_VALUE_MARKERS else parse(text))
             except ValueError as error:
                 raise self.create_error(len(results), f"{text[:40]!r} {error}") from None
         return results
@@ -116,7 +116,7 @@ def is_stored_number(value: object) -> bool:
     return isinstance(value, Number | timedelta)
 
 
-def _format_value(value: object) -> str:
+def format_value(value: object) -> str:
     """3.0 is 3, because pandas stores integers beside a missing value as floats. A duration is in seconds."""
     if isinstance(value, timedelta):
         value = value.total_seconds()

@@ -74,7 +74,7 @@ def parse_dates(cells: Cells, cell_format: CellFormat) -> tuple[Array, CellForma
         return dates.to_numpy(zero_copy_only=False)[cells.codes], cell_format
     if cell_format.day_first is None:
         cell_format = cell_format._replace(day_first=_infer_day_first(cells))
-    microseconds = cells.parse_values(lambda text: _parse_date(text, cell_format.day_first), None)
+    microseconds = cells.parse_values(lambda text: parse_date(text, cell_format.day_first), None)
     return np.array(microseconds, "datetime64[us]")[cells.codes], cell_format
 
 
@@ -102,7 +102,7 @@ def _infer_day_first(cells: Cells) -> bool | None:
     return bool(n_day_first >= n_month_first)
 
 
-def _parse_date(text: str, day_first: bool | None) -> int:
+def parse_date(text: str, day_first: bool | None) -> int:
     """Return the microseconds since 1970."""
     if text.isdigit() and 12 <= len(text) <= 13:  # milliseconds
         return 1000 * int(text)

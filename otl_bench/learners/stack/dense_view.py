@@ -98,7 +98,7 @@ def _transform_rows(
                 row[positions[column]] = value
         rate = 1 / (label_count + 1)  # a row counts in its own moments
         for j, value in enumerate(row):
-            if is_unscaled[j]:  # see `encode_unscaled`
+            if is_unscaled[j]:  # the inverse of `write_features`
                 value = math.sinh(value) * (abs(value) > 1e-90) if value else means[j]
             origin = value if math.isnan(origins[j]) else origins[j]
             gap = value - means[j]
