@@ -19,13 +19,12 @@ NUMBER_ENCODING = np.dtype(
     [
         ("mean", float),
         ("deviation", float),
-        ("scaling", np.int32),
-        ("is_date", np.int32),
-        ("feature", np.int32),
-        ("missing_feature", np.int32),  # a missing value sets these two
-        ("second_missing_feature", np.int32),
-    ],
-    align=True,
+        ("scaling", np.int64),
+        ("is_date", np.int64),
+        ("feature", np.int64),
+        ("missing_feature", np.int64),  # a missing value sets these two
+        ("second_missing_feature", np.int64),
+    ]
 )
 
 

@@ -103,7 +103,7 @@ class TableLayout:
             cells = Cells(frame[name][rows])
             features = np.array(list(map(self.indicators[name].find_features, cells.texts)), np.int32)
             indicators[rows, index] = features.take(cells.codes, axis=0)
-        return ParsedRows(numbers, indicators.reshape(len(frame), 2 * len(names)))
+        return ParsedRows(np.ascontiguousarray(numbers), indicators.reshape(len(frame), 2 * len(names)))
 
     def parse_records(self, records: Sequence[Mapping[str, Any]]) -> ParsedRows:
         """Raise one of CELL_ERRORS for a value that needs `parse_frame`."""
@@ -152,7 +152,7 @@ class TableLayout:
         names = self.number_columns
         is_read = np.array([self.types[name] == "numeric" and kinds[positions[name]] in "fiub" for name in names], bool)
         block = frame.take([positions[names[index]] for index in np.flatnonzero(is_read)], axis=1)
-        values = np.zeros((len(frame), len(names)))
+        values = np.zeros((len(frame), len(names)), order="F")
         values[:, is_read] = block.to_numpy(np.float64, na_value=np.nan)
         for index in np.flatnonzero(~is_read | (abs(values) > MAX_VALUE).any(axis=0)):  # conversion names the cell
             name = names[index]

@@ -58,7 +58,7 @@ class Stack:
         self.score_order = np.argsort([prior.first_model for prior in priors], kind="stable")
         priors = [priors[index] for index in self.score_order]
         self.meta = MetaLearner(priors, settings.process_noise, settings.ordered_process_noise, settings.ordered_prior)
-        self.pending = PendingScores(self.n_outputs * (len(priors) + MODEL_COUNT))
+        self.pending = PendingScores(self.n_outputs, len(priors) + MODEL_COUNT)
         samples = [source.rows[: _CALIBRATION_ROWS // len(sources)] for source in sources] or [rows[:1]]
         batches, sample_scores = zip(*(self._score_batch(x, np.full(len(x), UNLABELED)) for x in samples), strict=True)
         self.scaler = ScoreScaler(priors, np.concatenate(sample_scores))
@@ -100,9 +100,8 @@ class Stack:
             if start:
                 self.meta.reset_weights()
             labels, row_weights = batch.labels[start:stop], batch.history.row_weights[start:stop]
-            match = self.pending.match_labels(batch.rows[start:stop], labels, scores[start:stop], is_immediate)
-            logits.append(self.meta.run(match.scores, labels, match.origins, row_weights))
-            self.pending.store_scores(match)
+            slots = self.pending.assign_slots(batch.rows[start:stop], labels, is_immediate)
+            logits.append(self.meta.run(scores[start:stop], labels, row_weights, slots, self.pending.scores))
         return logits
 
     def _combine_source_weights(self, batch: Batch) -> Array:

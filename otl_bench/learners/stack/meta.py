@@ -8,6 +8,7 @@ from otl_bench._numeric.jit import compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.stack.laplace import convert_to_probabilities, update_shared_weights, write_log_ratios
+from otl_bench.learners.stack.pending import NO_SCORES, OWN_SCORES
 from otl_bench.learners.stack.settings import ORDERED, ORDERED_SHRINKAGE, SWITCH_RATE, TARGET_ONLY_PRIOR, Prior
 
 MODEL_COUNT = ORDERED + 1
@@ -37,15 +38,15 @@ class MetaLearner(WritableArraysMixin):
         self.means = self.prior_means.copy()
         self.covariances = np.array([np.diag(self.variances)] * MODEL_COUNT)
 
-    def run(self, scores: Array, labels: Array, origins: Array, row_weights: Array) -> Array:
-        """Return each event's logits, and learn each label from the row of `scores` at its index in `origins`.
+    def run(self, scores: Array, labels: Array, row_weights: Array, slots: Array, pending_scores: Array) -> Array:
+        """Return each event's logits. `slots` are those of `PendingScores.assign_slots`.
 
         Each model's own logits are written to the last MODEL_COUNT columns of `scores`.
         """
         logits = np.empty((len(labels), scores.shape[1]))
         priors = self.sizes, self.variances, self.process_noises, self.prior_shares, self.switch_rate
         state = self.means, self.covariances, self.shares
-        _run_meta_learner(scores, labels, origins, row_weights, *priors, *state, logits)
+        _run_meta_learner(scores, labels, row_weights, slots, pending_scores, *priors, *state, logits)
         return logits
 
 
@@ -62,8 +63,9 @@ def _compute_logits(scores: Array, weights: Array, logits: Array) -> None:
 def _run_meta_learner(
     scores: Array,
     labels: Array,
-    origins: Array,
     row_weights: Array,
+    slots: Array,
+    pending_scores: Array,
     sizes: Array,
     variances: Array,
     process_noises: Array,
@@ -87,22 +89,27 @@ def _run_meta_learner(
             for k in range(len(mixture)):
                 mixture[k] += shares[model] * probabilities[model, k]
         write_log_ratios(mixture, mixture_logits[t])
-        origin, weight = origins[t], row_weights[t]
-        if label < 0 or origin < 0:
+        slot, weight = slots[t], row_weights[t]
+        if label < 0 and slot >= 0:
+            for k in range(n_outputs):
+                for e in range(scores.shape[2]):
+                    pending_scores[slot, k, e] = scores[t, k, e]
+        if label < 0 or slot == NO_SCORES:
             continue
+        predicted_scores = scores[t] if slot == OWN_SCORES else pending_scores[slot]
         for model in range(MODEL_COUNT):
             model_means, current = means[model, : sizes[model]], probabilities[model]
             likelihood = current[label]
-            if origin != t:  # a model is judged by what it predicted, and it learns from where it is now
+            if slot != OWN_SCORES:  # a model is judged by what it predicted, and it learns from where it is now
                 for k in range(n_outputs):
-                    logits[k] = scores[origin, k, n_scores + model]
+                    logits[k] = predicted_scores[k, n_scores + model]
                 convert_to_probabilities(logits, current)
                 likelihood = current[label]
-                _compute_logits(scores[origin], model_means, logits)
+                _compute_logits(predicted_scores, model_means, logits)
                 convert_to_probabilities(logits, current)
             shares[model] *= likelihood**weight
             posterior = model_means, covariances[model], variances, process_noises[model]
-            update_shared_weights(scores[origin], current, label, weight, posterior, work)
+            update_shared_weights(predicted_scores, current, label, weight, posterior, work)
         total = shares.sum()
         for model in range(MODEL_COUNT):
             shares[model] = (1 - switch_rate) * shares[model] / total + switch_rate * prior_shares[model]

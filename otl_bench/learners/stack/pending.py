@@ -4,76 +4,106 @@ A rescored row would overrate whatever was learned in between, above all the las
 of its values, so a backtest and any order of `predict` and `partial_fit` calls take the same path.
 """
 
-from itertools import islice
-from typing import NamedTuple
-
 import numpy as np
 
-from otl_bench._numeric.jit import compile_allocation_free
+from otl_bench._numeric.jit import compile_allocation_free, compile_inline
 from otl_bench._numeric.primitives import get_entry, get_row_bounds
 from otl_bench._numeric.rows import Array, RowArrays, Rows
+from otl_bench._numeric.state import WritableArraysMixin
 
-NO_ORIGIN = -1
+# In place of a slot: a label is learned from the scores of its own event, or not at all.
+OWN_SCORES, NO_SCORES = -1, -2
 _MAX_PENDING_ROWS = 2**17
 _MAX_PENDING_VALUES = 2**25
+_BUCKET_COUNT = 16_381  # a prime, so that all bits of a hash count
+# `previous` is the number of the last earlier prediction in the same bucket. `label_count` is that at the time.
+_ENTRY = np.dtype([("key", np.int64), ("previous", np.int64), ("label_count", np.int64), ("is_pending", np.int64)])
 
 
-class Match(NamedTuple):
-    scores: Array  # those of the events, and then the stored ones that their labels need
-    origins: Array  # for each event, the index in `scores` from which its label is learned
-    predictions: dict[int, tuple[int, int]]  # by hash, of the rows that stay pending: the label count and the event
+class PendingScores(WritableArraysMixin):
+    """Holds the latest prediction of each distinct row, among the last `capacity` predictions.
 
+    Prediction number i is in slot i mod the length of a ring buffer, which doubles as needed.
+    """
 
-class PendingScores:
-    """Holds the latest prediction of each distinct row. Beyond `capacity` rows, the oldest are forgotten."""
-
-    def __init__(self, record_size: int) -> None:
-        self.capacity = min(_MAX_PENDING_ROWS, _MAX_PENDING_VALUES // record_size + 1)
-        self.records: dict[int, tuple[int, Array]] = {}  # by hash: the label count at the time, and the scores
+    def __init__(self, n_outputs: int, n_scores: int) -> None:
+        max_rows = max(_MAX_PENDING_VALUES // (n_outputs * n_scores), 1)
+        self.capacity = min(_MAX_PENDING_ROWS, 2 ** (max_rows.bit_length() - 1))
+        self.scores = np.zeros((1, n_outputs, n_scores), np.float32)
+        self.entries = np.zeros(1, _ENTRY)
+        self.latest = np.full(_BUCKET_COUNT, -1)  # the number of each bucket's last prediction
+        self.start = self.stop = 0  # the range of the predictions that may be pending
         self.label_count = 0
         self.is_delayed = False  # whether other labels came between the last matched label and its prediction
 
-    def match_labels(self, rows: Rows, labels: Array, scores: Array, is_immediate: bool) -> Match:
-        """A label without a prediction has the scores of its own event, or NO_ORIGIN while labels arrive late."""
-        match = Match(scores, np.arange(len(labels)), {})
+    def count_rows(self) -> int:
+        return int(self.entries["is_pending"][np.arange(self.start, self.stop) % len(self.entries)].sum())
+
+    def assign_slots(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
+        """Return the slot of `scores` to which each prediction must be written, and from which each label is learned.
+
+        A label without a prediction has OWN_SCORES, or NO_SCORES while labels arrive late.
+        """
         if is_immediate:
             self.label_count += int(np.count_nonzero(labels >= 0))
             self.is_delayed = False
-            return match
-        keys = np.empty(len(labels), np.int64)
-        _hash_rows(rows.arrays, rows.order, keys)
-        stored_scores: list[Array] = []
-        for t, (key, label) in enumerate(zip(keys.tolist(), labels.tolist(), strict=True)):
-            record, prediction = self.records.pop(key, None), match.predictions.pop(key, None)
-            if label < 0:
-                match.predictions[key] = self.label_count, t
-                continue
-            if record:
-                prediction = record[0], len(labels) + len(stored_scores)
-                stored_scores.append(record[1])
-            if prediction:
-                self.is_delayed, match.origins[t] = prediction[0] < self.label_count, prediction[1]
-            elif self.is_delayed:
-                match.origins[t] = NO_ORIGIN
-            self.label_count += 1
-        return match._replace(scores=np.concatenate([scores, stored_scores])) if stored_scores else match
+            return np.full(len(labels), OWN_SCORES)
+        while len(self.entries) < min(self.stop - self.start + len(labels), self.capacity):
+            self.entries, self.scores = np.tile(self.entries, 2), np.tile(self.scores, (2, 1, 1))
+        slots = np.empty(len(labels), np.intp)
+        state = self.entries, self.latest, self.capacity, self.start, self.stop, self.label_count, self.is_delayed
+        self.start, self.stop, self.label_count, self.is_delayed = _assign_slots(
+            rows.arrays, rows.order, labels, *state, slots
+        )
+        return slots
 
-    def store_scores(self, match: Match) -> None:
-        """Call this once the meta-learner has added its logits to the scores."""
-        for key, (label_count, index) in match.predictions.items():
-            self.records[key] = label_count, match.scores[index].copy()
-        for key in list(islice(self.records, max(len(self.records) - self.capacity, 0))):
-            self.records.pop(key, None)
+
+@compile_inline
+def _hash_row(X: RowArrays, row: int) -> np.int64:
+    """A zero adds nothing, so a dense row and its sparse form have the same hash."""
+    start, stop = get_row_bounds(X, row)
+    key = np.uint64(0)
+    for position in range(start, stop):
+        column, value = get_entry(X, row, position)
+        bits = (np.float64(value).view(np.uint64) + np.uint64(column)) * np.uint64(0x9E3779B97F4A7C15)
+        key += (bits ^ bits >> np.uint64(32)) * np.uint64(2 * column + 1) * np.uint64(value != 0)
+    return np.int64(key)
 
 
 @compile_allocation_free
-def _hash_rows(X: RowArrays, order: Array, keys: Array) -> None:
-    """A zero adds nothing, so a dense row and its sparse form have the same hash."""
-    for t in range(len(order)):
-        start, stop = get_row_bounds(X, order[t])
-        key = np.uint64(0)
-        for position in range(start, stop):
-            column, value = get_entry(X, order[t], position)
-            bits = (np.float64(value).view(np.uint64) + np.uint64(column)) * np.uint64(0x9E3779B97F4A7C15)
-            key += (bits ^ bits >> np.uint64(32)) * np.uint64(2 * column + 1) * np.uint64(value != 0)
-        keys[t] = key
+def _assign_slots(
+    X: RowArrays,
+    order: Array,
+    labels: Array,
+    entries: Array,
+    latest: Array,
+    capacity: int,
+    start: int,
+    stop: int,
+    label_count: int,
+    is_delayed: bool,
+    slots: Array,
+) -> tuple[int, int, int, bool]:
+    for t, label in enumerate(labels):
+        key = _hash_row(X, order[t])
+        bucket = key % _BUCKET_COUNT
+        number = latest[bucket]
+        while number >= start and entries[number % len(entries)].key != key:
+            number = entries[number % len(entries)].previous
+        slots[t] = NO_SCORES if is_delayed else OWN_SCORES
+        match = entries[number % len(entries)]
+        if number >= start and match.is_pending:
+            match.is_pending = False
+            if label >= 0:
+                slots[t], is_delayed = number % len(entries), match.label_count < label_count
+        if label >= 0:
+            label_count += 1
+        else:
+            slots[t] = stop % len(entries)
+            entry = entries[slots[t]]
+            entry.key, entry.previous, entry.label_count, entry.is_pending = key, latest[bucket], label_count, True
+            latest[bucket] = stop
+            stop += 1
+        while start < stop and (stop - start > capacity or not entries[start % len(entries)].is_pending):
+            start += 1
+    return start, stop, label_count, is_delayed

@@ -86,9 +86,9 @@ def test_labels_may_arrive_in_another_order_and_matrix_format():
     X, y = make_runs(ROW_COUNT)
     model = copy.deepcopy(create_model(2, True))
     model.predict(X)
-    assert len(model.expert_.pending.records) == ROW_COUNT
+    assert model.expert_.pending.count_rows() == ROW_COUNT
     model.partial_fit(sp.csr_array(X[::-1]), y[::-1])
-    assert not model.expert_.pending.records
+    assert model.expert_.pending.count_rows() == 0
 
 
 def test_rows_that_never_get_a_label_take_bounded_memory(monkeypatch):
@@ -96,7 +96,7 @@ def test_rows_that_never_get_a_label_take_bounded_memory(monkeypatch):
     model = StackOTL().fit(*make_runs(100))
     for seed in range(3):
         model.predict(make_runs(700, seed=seed)[0])
-    assert len(model.expert_.pending.records) == 1000
+    assert model.expert_.pending.count_rows() == 1000
 
 
 @pytest.mark.parametrize(("n_features", "n_words"), [(20, None), (3000, 15)], ids=["table", "text"])
@@ -116,6 +116,8 @@ def find_leaf_types(value):
         children = value
     elif type(value).__module__.startswith("otl_bench.learners.stack"):
         children = vars(value).values()
+    elif isinstance(value, np.ndarray) and value.dtype.names:
+        children = [value[name] for name in value.dtype.names]
     else:
         return {value.dtype.type if isinstance(value, np.ndarray) else type(value)}
     return set().union(*map(find_leaf_types, children))
