@@ -34,11 +34,12 @@ GROUPS_BY_MODULE = {
         "training_and_chunks",
         "steps_and_methods",
     ],
+    "deployments": ["measure_file_jobs", "measure_opening", "measure_dict_rows", "measure_service"],
     "ratings": ["rating_predictors"],
     "reports": ["large_reports"],
 }
 GROUP_MODULES = {group: module for module, groups in GROUPS_BY_MODULE.items() for group in groups}
-OPTIONAL_LIBRARIES = ("river", "vowpalwabbit", "skada", "h5py", "sentence_transformers", "torch")
+OPTIONAL_LIBRARIES = ("river", "vowpalwabbit", "fastapi", "skada", "h5py", "sentence_transformers", "torch")
 RESULTS_DIRECTORY = Path("results")
 
 

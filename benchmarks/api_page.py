@@ -17,6 +17,7 @@ together. `make docs` generates this page from the docstrings.
 """
 _PACKAGE_TITLES = {
     **dict.fromkeys(("experiment", "results", "pipeline", "evaluation"), "Experiments and evaluation"),
+    "deployment": "Deployments",
     "learners": "Learners",
     "preprocessing": "Feature steps",
     "adaptation": "Domain adaptation",

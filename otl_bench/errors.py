@@ -23,6 +23,14 @@ class ArgumentError(InputError):
         return f"{self.key_path[0]}: {self.message}" if self.key_path else self.message
 
 
+class ConflictError(InputError):
+    """A request that contradicts what a deployment has recorded under the same id."""
+
+
+class StorageError(OSError):
+    """A deployment's journal cannot be read or written. The request changed nothing."""
+
+
 class DroppedColumnWarning(UserWarning):
     """A column of a table is no feature, although no argument excludes it."""
 

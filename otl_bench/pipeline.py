@@ -220,6 +220,11 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
 def fit_pipeline(
     pipeline: TransferPipeline, sources: SourceData, classes: Array, order: Array | None = None
 ) -> TransferPipeline:
+    """Without `sources.y`, only the steps are fitted."""
+    if sources.y is None:
+        rows = pipeline._fit_steps(sources)
+        pipeline.learner_.start_without_sources(rows.n_features, classes, rows.feature_types)
+        return pipeline
     pipeline.columns = sources.columns if any(mask is not None for mask in sources.columns.values()) else None
     options: Any = {
         "pairs": sources.pairs,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from otl_bench.adaptation.importance import DomainClassifier as DomainClassifier
     from otl_bench.adaptation.subspace import PCA as PCA
     from otl_bench.adaptation.subspace import TCA as TCA
+    from otl_bench.deployment.api import Deployment as Deployment
     from otl_bench.evaluation.prequential import evaluate_prequential as evaluate_prequential
     from otl_bench.experiment.api import run_experiment as run_experiment
     from otl_bench.experiment.task_data import load_tasks as load_tasks

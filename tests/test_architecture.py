@@ -22,6 +22,7 @@ LAYERS = [
     ("config",),
     ("results",),
     ("experiment",),
+    ("deployment",),
     ("report",),
     ("cli", "__main__"),
 ]

@@ -1,7 +1,9 @@
-"""Turn the errors that a user can correct into one message each, without a traceback."""
+"""Print progress, and turn the errors that a user can correct into one message each, without a traceback."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import click
 
@@ -40,3 +42,14 @@ def report_errors() -> Iterator[None]:
     with errors.capture_errors():
         yield
     errors.raise_errors()
+
+
+def show_log_messages() -> None:
+    """Print the package's progress messages to stderr until the command ends."""
+    logger = logging.getLogger("otl_bench")
+    handler = logging.StreamHandler()
+    context = click.get_current_context()
+    context.call_on_close(partial(logger.removeHandler, handler))
+    context.call_on_close(partial(logger.setLevel, logger.level))
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)

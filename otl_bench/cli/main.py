@@ -2,14 +2,14 @@
 
 import sys
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from otl_bench import __version__
-from otl_bench.cli.errors import ErrorCollector, report_errors
+from otl_bench.cli.deployment import fit_deployment, learn_labels, predict_rows, serve_deployment, trust_option
+from otl_bench.cli.errors import ErrorCollector, report_errors, show_log_messages
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.datasets.names import DATASETS, DOWNLOADS
 from otl_bench.errors import DroppedColumnWarning, format_unknown_name_error
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from otl_bench.config.selection import Selection
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[fit_deployment, predict_rows, learn_labels, serve_deployment],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__)
 def main() -> None:
     """Online transfer learning: reproduce Wu et al. (TKDE 2017), or run the same study on your own data."""
@@ -66,7 +69,7 @@ def run_configs(
     from otl_bench.experiment.api import check_failures, execute_experiment, open_drawing_pool, plan_experiment
     from otl_bench.report.data_tables import format_data_summary
 
-    _show_log_messages()
+    show_log_messages()
     warnings.simplefilter("ignore", DroppedColumnWarning)  # the summary of the data lists them
     errors = ErrorCollector()
     with open_drawing_pool(configs, output_directory, n_jobs) as map_charts:
@@ -88,7 +91,7 @@ def fetch_datasets(names: tuple[str, ...]) -> None:
             raise click.ClickException(format_unknown_name_error("data set to download", name, DOWNLOADS))
     from otl_bench.datasets import fetch_dataset
 
-    _show_log_messages()
+    show_log_messages()
     errors = ErrorCollector()
     for name in names or DOWNLOADS:
         with errors.capture_errors():
@@ -99,12 +102,20 @@ def fetch_datasets(names: tuple[str, ...]) -> None:
 @main.command("report")
 @click.argument("directory", metavar="DIR", type=Path)
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Replace the config's; may be repeated.")
-def write_reports(directory: Path, metrics: tuple[str, ...]) -> None:
-    """Write the tables, figures and pages again from the runs stored in DIR."""
+@trust_option
+def write_reports(directory: Path, metrics: tuple[str, ...], trust_code: bool) -> None:
+    """Write the tables, figures and pages again from the runs stored in DIR, or those of the deployment in DIR."""
+    from otl_bench.deployment.journal import JOURNAL
     from otl_bench.report.write import rewrite_reports
 
-    _show_log_messages()
+    show_log_messages()
     with report_errors():
+        if (directory / JOURNAL).exists():
+            from otl_bench.report.deployment import write_deployment_report
+
+            text, report_directory = write_deployment_report(directory, metrics, trust_code)
+            click.echo(f"{text}\nTables and figures: {report_directory / 'index.html'}")
+            return
         for text, report_directory in rewrite_reports(directory, metrics):
             _print_report(text, report_directory)
 
@@ -123,7 +134,7 @@ def compare_experiments(
     """
     from otl_bench.report.compare import write_comparison
 
-    _show_log_messages()
+    show_log_messages()
     with report_errors():
         click.echo(write_comparison(directories, output_directory, metric, control))
         click.echo(f"Tables and figures: {output_directory / 'index.html'}")
@@ -158,19 +169,6 @@ def initialize_project(directory: Path) -> None:
 
     with report_errors():
         click.echo(f"Now try: otl-bench run {write_project_template(directory)}")
-
-
-def _show_log_messages() -> None:
-    """Print the package's progress messages to stderr until the command ends."""
-    import logging
-
-    logger = logging.getLogger("otl_bench")
-    handler = logging.StreamHandler()
-    context = click.get_current_context()
-    context.call_on_close(partial(logger.removeHandler, handler))
-    context.call_on_close(partial(logger.setLevel, logger.level))
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
 
 
 def _load_configs(names: tuple[str, ...], selection: Selection) -> list[Config]:

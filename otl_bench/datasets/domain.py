@@ -9,7 +9,7 @@ import numpy as np
 
 from otl_bench._numeric.rows import Array, Features, Matrix, get_matrix_arrays, is_table, select_field_rows
 from otl_bench._utils.hashing import compute_digest
-from otl_bench.schema.columns import ColumnRecord, get_declared_types
+from otl_bench.schema.columns import CellFormat, ColumnRecord, get_declared_types
 
 
 class RowRange(NamedTuple):
@@ -79,6 +79,8 @@ class Dataset:
     credit: str = ""
     notes: list[str] = field(default_factory=list)
     column_records: list[ColumnRecord] = field(default_factory=list)  # of a table: features and dropped columns
+    cell_formats: dict[str, CellFormat] = field(default_factory=dict)  # in which a user's tables were read
+    first_index: int = 0  # of the columns in a user's SVMlight files
     is_ordered: bool = False  # whether the rows of each domain are in time order
     start: Any = None  # the time at which every target's stream starts; None for that of its first row
     allows_lookahead: bool = False  # whether the sources keep their rows from after that time

@@ -16,10 +16,10 @@ MAX_UNCOMPACTED_WEIGHTS = 2**23
 
 def align_matrices(
     files: Mapping[KeyPath, LoadedFile], indexed: set[KeyPath], is_paired: bool
-) -> dict[KeyPath, LoadedFile]:
+) -> tuple[dict[KeyPath, LoadedFile], int]:
     """Pad all matrices to one width. `indexed` names the SVMlight files, which do not state theirs.
 
-    Other matrices may differ in width only if `is_paired`.
+    Other matrices may differ in width only if `is_paired`. Also return the first index of the SVMlight files.
     """
     is_one_based = not any((sp.csr_array(files[name].X).indices == 0).any() for name in indexed)
     matrices = {
@@ -33,7 +33,7 @@ def align_matrices(
     for name, X in matrices.items():
         mask = None if name in indexed or X.shape[1] == n_features else np.arange(n_features) < X.shape[1]
         aligned[name] = replace(files[name], X=_pad_columns(X, n_features), feature_mask=mask)
-    return aligned
+    return aligned, int(bool(indexed) and is_one_based)
 
 
 def _drop_first_column(X: SparseMatrix) -> Matrix:

@@ -18,8 +18,10 @@ from otl_bench.schema.cells import Cells, create_cell_error
 from otl_bench.schema.columns import CellFormat, ColumnRecord, ColumnType, declare_column_types
 from otl_bench.schema.dates import TIME_OF_DAY_DATE, parse_dates
 from otl_bench.schema.frames import is_sparse_frame
-from otl_bench.schema.inference import find_column, infer_schema
+from otl_bench.schema.inference import Schema, find_column, infer_schema
 from otl_bench.schema.types import infer_column_type
+
+TIME_REASON = "sorts the rows (`time`)"
 
 
 class TableRoles(NamedTuple):
@@ -38,7 +40,7 @@ class TableRoles(NamedTuple):
 
 def convert_tables(
     files: Sequence[tuple[Path, pd.DataFrame, bool]], roles: TableRoles
-) -> tuple[list[LoadedFile], list[ColumnRecord]]:
+) -> tuple[list[LoadedFile], Schema]:
     """`files` holds each path, its table, and whether that has labels. The records omit the label and the domain."""
     spellings: dict[str, str] = {}
     tables = [
@@ -50,7 +52,7 @@ def convert_tables(
     excluded = dict.fromkeys(roles.ignore, "listed in `ignore`")
     if roles.text:
         excluded = {name: "`text` gives the only features" for name in names if name != roles.text}
-    key_reasons = {roles.time: "sorts the rows (`time`)", roles.weight: "weights the rows (`weight`)"}
+    key_reasons = {roles.time: TIME_REASON, roles.weight: "weights the rows (`weight`)"}
     excluded = {name: reason for name, reason in excluded.items() if name not in key_reasons}
     types = {name: value for name, value in roles.types.items() if name in names}
     if roles.time:  # conversion to dates names the first cell that is none
@@ -95,7 +97,7 @@ def convert_tables(
                 domains=table.get(roles.domain),
             )
         )
-    return loaded, records
+    return loaded, Schema(records, schema.formats)
 
 
 def parse_start(start: object, file: LoadedFile, day_first: bool | None) -> Any:

@@ -19,7 +19,8 @@ from otl_bench.io.loaded import LoadedFile
 from otl_bench.io.options import TABLE_FORMATS, FilePath, FileSpec, ReadOptions
 from otl_bench.io.tables import get_format, parse_table, read_table
 from otl_bench.schema.cells import Cells
-from otl_bench.schema.columns import ColumnRecord, ColumnType
+from otl_bench.schema.columns import ColumnType
+from otl_bench.schema.inference import Schema
 from otl_bench.schema.labels import encode_labels
 from otl_bench.schema.words import count_words
 
@@ -114,7 +115,7 @@ def load_files(
         requested.update(zip(_PAIR_KEYS, pairs, strict=True))
     specs = {key: file if isinstance(file, FileSpec) else FileSpec(file) for key, file in requested.items()}
     notes: list[str] = []
-    files, file_ids, records = _read_files(specs, options, roles, notes)
+    files, file_ids, schema, first_index = _read_files(specs, options, roles, notes)
     row_ranges = {key: RowRange(file_ids[key], *(specs[key].rows or (1, files[key].X.shape[0]))) for key in specs}
     files = {key: _select_rows(key, file, row_ranges[key]) for key, file in files.items()}
     if path:
@@ -136,7 +137,7 @@ def load_files(
     elif pairs and not text:
         files = {key: _convert_paired_table(file) for key, file in files.items()}
     n_columns = next(iter(files.values())).X.shape[1]
-    feature_names = [] if has_word_counts else [record.name for record in records if not record.dropped_reason]
+    feature_names = [] if has_word_counts else list(schema.types)
     used_columns = None if feature_names else find_used_columns([file.X for file in files.values()], len(class_names))
     if used_columns is not None:
         files = {key: compact_columns(file, used_columns) for key, file in files.items()}
@@ -149,7 +150,9 @@ def load_files(
         pairs=(files[_PAIR_KEYS[0]].X, files[_PAIR_KEYS[1]].X) if pairs else None,
         feature_types=np.full(next(iter(files.values())).X.shape[1], WORD, np.int8) if has_word_counts else None,
         notes=notes,
-        column_records=records,
+        column_records=schema.records,
+        cell_formats=schema.formats,
+        first_index=first_index,
         is_ordered=bool(time),
         start=None if start is None else parse_start(start, next(files["domains", name] for name in y), day_first),
         allows_lookahead=allow_lookahead,
@@ -160,8 +163,8 @@ def load_files(
 
 def _read_files(
     specs: Mapping[KeyPath, FileSpec], options: ReadOptions, roles: TableRoles, notes: list[str]
-) -> tuple[dict[KeyPath, LoadedFile], dict[KeyPath, str], list[ColumnRecord]]:
-    """Parse each file once. Return rows with common columns, an id for each file or sheet, and a table's columns."""
+) -> tuple[dict[KeyPath, LoadedFile], dict[KeyPath, str], Schema, int]:
+    """Parse each file once. Return the aligned rows, the ids of the files or sheets, and a schema or a first index."""
     keys = {key: (Path(spec.path).expanduser(), spec.sheet, key not in _PAIR_KEYS) for key, spec in specs.items()}
     formats, contents, file_ids = {}, {}, {}
     # LIBSVM's files have any suffix or none, so an unknown one means SVMlight, unless columns are named.
@@ -171,7 +174,7 @@ def _read_files(
         try:
             if key not in contents:
                 file_options = replace(options, sheet=sheet or options.sheet, is_labeled=is_labeled)
-                formats[key], contents[key] = _parse_file(path, file_options, default_format, notes)
+                formats[key], contents[key] = parse_file(path, file_options, default_format, notes)
         except ArgumentError as error:
             is_inner = not error.key_path or (sheet and error.key_path == ("sheet",))
             raise ArgumentError((*key_path, *error.key_path) if is_inner else error.key_path, error.message) from None
@@ -189,17 +192,18 @@ def _read_files(
                 (name,), f"`{name}` matches nothing in {found} files; it applies to {', '.join(applicable)}"
             )
     if True in paths:
-        files, records = convert_tables([(key[0], table, key[2]) for key, table in contents.items()], roles)
-        return {key_path: files[list(contents).index(key)] for key_path, key in keys.items()}, file_ids, records
+        files, schema = convert_tables([(key[0], table, key[2]) for key, table in contents.items()], roles)
+        return {key_path: files[list(contents).index(key)] for key_path, key in keys.items()}, file_ids, schema, 0
     if options.weight and all(file.weights is None for file in contents.values()):
         names = [name for file in contents.values() for name in file.variable_names]
         raise ArgumentError(("weight",), format_unknown_name_error("variable", options.weight, names))
     indexed = {key_path for key_path, key in keys.items() if formats[key] == "svmlight"}
     matrices = {key_path: contents[key] for key_path, key in keys.items()}
-    return align_matrices(matrices, indexed, is_paired=_PAIR_KEYS[0] in specs), file_ids, []
+    aligned, first_index = align_matrices(matrices, indexed, is_paired=_PAIR_KEYS[0] in specs)
+    return aligned, file_ids, Schema([], {}), first_index
 
 
-def _parse_file(path: Path, options: ReadOptions, default_format: str, notes: list[str]) -> tuple[str, Any]:
+def parse_file(path: Path, options: ReadOptions, default_format: str, notes: list[str]) -> tuple[str, Any]:
     """Return the file's format, and its DataFrame or LoadedFile."""
     if path.is_dir():
         return "csv", read_table(path, options)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from otl_bench._numeric.primitives import UNLABELED
-from otl_bench._numeric.rows import Array, MatrixLike
+from otl_bench._numeric.rows import Array, MatrixLike, Rows
 from otl_bench._utils.parameters import Seed, get_constraint, validate_parameter
 from otl_bench.evaluation.events import build_events
 from otl_bench.evaluation.schedule import LabelSchedule
@@ -137,7 +137,7 @@ def evaluate_prequential(
             f"model must be a learner or a TransferPipeline, not {type(model).__name__}: "
             "wrap it in Incremental(estimator=model)"
         )
-    if type(learner).prequential is not OnlineClassifier.prequential:
+    if overrides_prequential(learner):
         if arrivals is not None or is_labeled is not None:
             raise ValueError(
                 f"{type(learner).__name__} overrides prequential, which cannot predict a row without learning it; "
@@ -148,21 +148,38 @@ def evaluate_prequential(
         votes = convert_classes_to_scores(encode_labels(y_pred, all_classes), len(all_classes))
         return PrequentialResult(y_pred, _squeeze_binary_scores(votes) if compute_scores else None)
     rows, labels = learner._prepare_stream(X, y, classes)
-    class_costs = learner._encode_costs(costs)
     is_prediction = None
     if is_labeled is not None:
         labels = np.where(is_labeled, labels, UNLABELED)
     if arrivals is not None:
         row_indices, labels = build_events(labels, arrivals)
         rows, is_prediction = rows[row_indices], labels == UNLABELED
+    class_indices, scores = run_events(learner, rows, labels, is_prediction, costs, compute_scores)
+    scores = _squeeze_binary_scores(scores) if compute_scores and scores is not None else None
+    y_pred = learner.classes_.take(class_indices)
+    return PrequentialResult(y_pred, scores, is_labeled, learner.has_probabilities, arrivals)
+
+
+def overrides_prequential(learner: OnlineClassifier) -> bool:
+    return type(learner).prequential is not OnlineClassifier.prequential
+
+
+def run_events(
+    learner: OnlineClassifier,
+    rows: Rows,
+    labels: Array,
+    is_prediction: Array | None,
+    costs: Costs | None,
+    compute_scores: bool = True,
+) -> tuple[Array, Array | None]:
+    """Pass the events of a backtest or of a deployment to `learner`. Return the predicted class indices and scores."""
+    class_costs = learner._encode_costs(costs)
     class_indices, scores = learner._run_events(
         learner._scale_rows(rows, labels), labels, is_prediction, compute_scores or class_costs is not None
     )
     if class_costs is not None and scores is not None:
         class_indices = choose_cheapest_classes(scores, class_costs)
-    scores = _squeeze_binary_scores(scores) if compute_scores and scores is not None else None
-    y_pred = learner.classes_.take(class_indices)
-    return PrequentialResult(y_pred, scores, is_labeled, learner.has_probabilities, arrivals)
+    return class_indices, scores
 
 
 def _convert_times(time: Any, start: Any, n_samples: int, duration_keys: list[str]) -> tuple[Array, int]:

@@ -116,20 +116,20 @@ def _resample_sources(task: Task, replicate: int) -> SourceSample:
     return SourceSample(data, {name: np.flatnonzero(data.domain == name) for name in original.orders})
 
 
-def _compute_features(task: Task, step_configs: Sequence[StepConfig], replicate: int | None) -> TaskFeatures:
-    X = select_target_columns(task, task.target.X)
+def get_fitting_data(task: Task, step_configs: Sequence[StepConfig], replicate: int | None) -> SourceData:
+    """Return the rows on which the steps are fitted. They have labels only if they are the sources."""
     if can_use_sources(task, step_configs):
-        data = get_source_sample(task, replicate).data
-    elif (
-        task.sources and task.dataset.pairs
-    ):  # the pairs are the only rows with the target's columns outside the stream
-        data = SourceData(select_target_columns(task, task.dataset.pairs[1]), feature_types=get_feature_types(task))
-    else:
-        data = SourceData(X, feature_types=get_feature_types(task), is_target=True)
-    sources = fit_features(create_steps(step_configs), data)
+        return get_source_sample(task, replicate).data
+    if task.sources and task.dataset.pairs:  # the only rows with the target's columns outside the stream
+        return SourceData(select_target_columns(task, task.dataset.pairs[1]), feature_types=get_feature_types(task))
+    return SourceData(select_target_columns(task, task.target.X), feature_types=get_feature_types(task), is_target=True)
+
+
+def _compute_features(task: Task, step_configs: Sequence[StepConfig], replicate: int | None) -> TaskFeatures:
+    sources = fit_features(create_steps(step_configs), get_fitting_data(task, step_configs, replicate))
 
     def transform_target() -> Rows:
-        rows = sources.steps.transform_rows(X)
+        rows = sources.steps.transform_rows(select_target_columns(task, task.target.X))
         # Runs share kernel matrices if those of HetOTLMS fit: one, and two more for each heterogeneous source.
         n_matrices = 1 + 2 * sum(task.get_feature_mask(name) is not None for name in task.sources)
         rows.cache = LRUCache(KERNEL_BYTES) if n_matrices * 8 * len(rows) ** 2 < 0.9 * KERNEL_BYTES else None

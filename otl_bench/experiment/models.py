@@ -1,5 +1,7 @@
 """Create the TransferPipeline that a config's algorithm describes."""
 
+import operator
+from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -15,16 +17,20 @@ from otl_bench.registry import load_export
 _get_constructor = cache(inspect_constructor)
 
 
-def create_pipeline(task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int) -> TransferPipeline:
-    """`horizon` is the length of the stream."""
-    learner = _create_learner(task, algorithm, seed, horizon)
+def create_pipeline(
+    task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int | None, call: Callable[..., Any] = operator.call
+) -> TransferPipeline:
+    """`horizon` is the length of the stream. `call` gets a user's class or function, and its arguments."""
+    learner = _create_learner(task, algorithm, seed, horizon, call)
     if algorithm.adapt:
         learner = _adapt_learner(learner, algorithm.adapt, seed)
     uses_sources = learner.uses_sources if algorithm.uses_sources is None else algorithm.uses_sources
     return TransferPipeline([*create_steps(algorithm.steps), learner], pretrain=uses_sources)
 
 
-def _create_learner(task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int) -> OnlineClassifier:
+def _create_learner(
+    task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int | None, call: Callable[..., Any]
+) -> OnlineClassifier:
     factory = algorithm.spec.load_class() if algorithm.spec else resolve_name(str(algorithm.class_path))
     is_native = isinstance(factory, type) and issubclass(factory, OnlineClassifier)
     shuffle = task.protocol.order != "stored"
@@ -33,7 +39,8 @@ def _create_learner(task: Task, algorithm: AlgorithmConfig, seed: int, horizon: 
         defaults |= {"shuffle": shuffle, "horizon": horizon, "vocabulary_size": _get_vocabulary_size(task, algorithm)}
     accepted_names = _get_constructor(factory).parameter_names
     parameters = {name: value for name, value in defaults.items() if name in accepted_names and value is not None}
-    learner = factory(**parameters | algorithm.parameters)
+    parameters |= algorithm.parameters
+    learner = factory(**parameters) if algorithm.spec else call(factory, **parameters)
     return learner if is_native else load_export("Incremental")(estimator=learner, shuffle=shuffle, random_state=seed)
 
 

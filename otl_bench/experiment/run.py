@@ -46,7 +46,7 @@ def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecor
     label_seed = task.derive_seed("labels", replicate)
 
     def copy_learner() -> OnlineClassifier:
-        _seed_global_generators(spec, task.derive_seed("globals", replicate))
+        _seed_global_generators(spec.algorithm, task.derive_seed("globals", replicate))
         return copy.deepcopy(model.learner)
 
     evaluate = partial(
@@ -104,9 +104,9 @@ def _sample_source_weights(learner: OnlineClassifier) -> Array | None:
     return weights[np.linspace(0, len(weights) - 1, min(TRACE_POINTS, len(weights))).astype(int)]
 
 
-def _seed_global_generators(spec: ClassifierRunSpec, seed: int) -> None:
+def _seed_global_generators(algorithm: AlgorithmConfig, seed: int) -> None:
     """External code may use them. It has a process to itself, so no other thread interferes."""
-    if spec.external_modules:
+    if algorithm.external_modules:
         random.seed(seed)
         np.random.seed(seed)
 
@@ -118,19 +118,19 @@ def _fit_model(task: Task, spec: ClassifierRunSpec, source_replicate: int | None
     tuned_parameters = {}
     if algorithm.tune:
         key = ("tune", compute_digest(algorithm.get_canonical_form()))
-        tuned_parameters = task.permanent_cache.get(key, partial(_tune_algorithm, task, spec))
+        tuned_parameters = task.permanent_cache.get(key, partial(tune_algorithm, task, algorithm, spec.tuning_metric))
         algorithm = algorithm.replace_parameters(tuned_parameters)
     seed = task.get_source_seed(source_replicate)
 
     def create_seeded_pipeline() -> TransferPipeline:
-        _seed_global_generators(spec, seed)
+        _seed_global_generators(algorithm, seed)
         return create_pipeline(task, algorithm, seed, spec.n_rows)
 
     target = get_features(task, algorithm.steps, source_replicate).target
     if not can_use_sources(task, algorithm.steps):
         return _FittedModel(create_seeded_pipeline().steps[-1], algorithm, tuned_parameters, target, [], 0.0)
     sample = get_source_sample(task, source_replicate)
-    order = _get_training_order(task, algorithm, sample, spec.only_source, seed)
+    order = get_training_order(task, algorithm, sample, spec.only_source, seed)
     fit = partial(fit_pipeline, sources=sample.data, classes=task.classes, order=order)
     pipeline, _, seconds = measure_warm_call(create_seeded_pipeline, fit, bool(spec.external_modules))
     if not pipeline.pretrain:
@@ -139,7 +139,7 @@ def _fit_model(task: Task, spec: ClassifierRunSpec, source_replicate: int | None
     return _FittedModel(pipeline.learner_, algorithm, tuned_parameters, target, source_names, seconds)
 
 
-def _get_training_order(
+def get_training_order(
     task: Task, algorithm: AlgorithmConfig, sample: SourceSample, only_source: str | None, seed: int
 ) -> Array:
     order = sample.orders[only_source] if only_source else np.concatenate(list(sample.orders.values()))
@@ -148,19 +148,19 @@ def _get_training_order(
     return order
 
 
-def _tune_algorithm(task: Task, spec: ClassifierRunSpec) -> dict[str, Any]:
+def tune_algorithm(task: Task, algorithm: AlgorithmConfig, metric: str) -> dict[str, Any]:
     seed = task.get_source_seed(None)
 
     def create_candidate(parameters: dict[str, Any], horizon: int) -> TransferPipeline:
-        _seed_global_generators(spec, seed)
-        return create_pipeline(task, spec.algorithm.replace_parameters(parameters), seed, horizon)
+        _seed_global_generators(algorithm, seed)
+        return create_pipeline(task, algorithm.replace_parameters(parameters), seed, horizon)
 
     return search_grid(
         create_candidate,
-        spec.algorithm.tune,
+        algorithm.tune,
         get_source_sample(task, None).data,
         task.classes,
-        metric=spec.tuning_metric,
+        metric=metric,
         costs=task.costs,
         schedule=task.protocol.schedule,
         shuffle=task.protocol.order != "file",

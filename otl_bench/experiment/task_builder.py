@@ -19,11 +19,15 @@ from otl_bench.schema.labels import get_label_key
 type TaskLayout = dict[str, tuple[str, list[str]]]  # the target and the sources, by task name
 
 
-def build_tasks(experiment: ExperimentConfig, dataset: Dataset, layout: TaskLayout) -> dict[str, Task]:
+def build_protocol(experiment: ExperimentConfig, dataset: Dataset) -> StreamProtocol:
     schedule = LabelSchedule.parse(*(getattr(experiment, key) for key in SCHEDULE_KEYS))
     _check_durations(schedule, experiment.order, dataset)
     costs = _encode_costs(experiment.costs, dataset.classes)
-    protocol = StreamProtocol(experiment.order, experiment.seed, schedule, experiment.resample_sources, costs)
+    return StreamProtocol(experiment.order, experiment.seed, schedule, experiment.resample_sources, costs)
+
+
+def build_tasks(experiment: ExperimentConfig, dataset: Dataset, layout: TaskLayout) -> dict[str, Task]:
+    protocol = build_protocol(experiment, dataset)
     source_domains = select_source_columns(experiment, dataset)
     metadata = replace(dataset, domains={})  # a pickled task holds only its own domains
     tasks = {}

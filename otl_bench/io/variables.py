@@ -37,7 +37,7 @@ def _build_file(content: FileContent, variables: Variables, options: ReadOptions
     X = _validate_features(matrix_name, variables[matrix_name]())
     y = None
     if label_name:
-        y = _convert_to_vector(label_name, variables[label_name]())
+        y = convert_to_vector(label_name, variables[label_name]())
         if X.shape[0] != len(y) == X.shape[1]:
             X = X.T
         if X.shape[0] != len(y):
@@ -127,7 +127,7 @@ def _validate_features(name: str, value: Variable) -> Matrix:
         raise ValueError(f"{name}, {position}: the value {OUT_OF_RANGE}") from None
 
 
-def _convert_to_vector(name: str, value: Variable) -> Array:
+def convert_to_vector(name: str, value: Variable) -> Array:
     if value.ndim > 2 or (value.ndim == 2 and 1 not in value.shape):
         raise ValueError(f"{name} must be one row or one column, not of the shape {value.shape}")
     vector = convert_to_dense(value).ravel()
@@ -142,7 +142,7 @@ def _convert_to_vector(name: str, value: Variable) -> Array:
 
 
 def _read_weights(variables: Variables, name: str, n_rows: int) -> Array:
-    weights = _convert_to_vector(name, variables[name]()).astype(float)
+    weights = convert_to_vector(name, variables[name]()).astype(float)
     if len(weights) != n_rows or not ((weights >= 0) & (weights <= MAX_VALUE)).all():
         raise ValueError(f"{name} must hold a weight of 0 or more for each of the {n_rows} rows")
     return weights

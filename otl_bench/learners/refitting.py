@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -38,7 +39,13 @@ class RefittingExpert:
         self.label_blocks = [labels]
         self.label_count = 0
         self.next_refit = min(first_refit, interval_bounds[1])
-        self.model = fit_model(X, labels)
+        self.training_data = X, labels
+        self.model = self._fit_latest_model()
+
+    def _fit_latest_model(self) -> BatchModel:
+        return self.fit_model(*self.training_data)
+
+    model = cached_property(_fit_latest_model)  # a snapshot omits a library's model, which is then fitted again
 
     def run(self, rows: Rows, labels: Array) -> Array:
         labeled_indices = np.flatnonzero(labels != UNLABELED)
@@ -61,7 +68,8 @@ class RefittingExpert:
     def _refit(self) -> None:
         self.matrices = [stack_rows(self.matrices)]
         self.label_blocks = [np.concatenate(self.label_blocks)]
-        self.model = self.fit_model(self.matrices[0], self.label_blocks[0])
+        self.training_data = self.matrices[0], self.label_blocks[0]
+        self.model = self._fit_latest_model()
         min_interval, max_interval = self.interval_bounds
         self.next_refit += min(max(math.ceil(self.growth * self.label_count), min_interval), max_interval)
 

@@ -1,6 +1,7 @@
 """The step `embed`: text columns as word features and the embeddings of a pretrained encoder."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -153,6 +154,14 @@ class TextEmbedder(Step):
             _check_text_columns(types)
             texts += [text for name in types if types[name] == "text" for text in _read_texts(frame[name])]
         self._compute_embeddings(self._resolve_encoder_spec(), texts)
+
+    def pin_model(self) -> None:
+        """Set the parameters to the absolute path of a model directory, or to the commit of a hub model."""
+        validate_parameters(self)
+        if Path(self.model).is_dir():
+            self.model = str(Path(self.model).resolve())
+        else:
+            self.revision = resolve_revision(self.model, self.revision)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return TabularEncoder's names, then names such as `review_embedding17`."""

@@ -1,7 +1,8 @@
 """The forms in which Python callers give a table. Importing this module does not import pandas."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from otl_bench._numeric.rows import is_table
@@ -32,18 +33,21 @@ def convert_to_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(list(X)) if isinstance(X, list | tuple) else pd.DataFrame.from_arrow(X)
 
 
+def match_names(labels: Iterable[object], names: Collection[str]) -> list[str]:
+    """Return the column `labels` as they are spelt in `names`, whatever their case and spacing."""
+    spellings = {normalize_name(name): name for name in names}
+    matches = [name if name in names else spellings.get(normalize_name(name), name) for name in map(str, labels)]
+    if len(set(matches)) < len(matches):
+        raise InputError(f"X has the column {Counter(matches).most_common(1)[0][0]!r} twice")
+    return matches
+
+
 def match_columns(X: Any, names: list[str], required_names: Collection[str]) -> pd.DataFrame:
-    """Return the table `X` with its columns spelt as in `names`, whatever their order, case and spacing."""
+    """Return the table `X` with its columns spelt and ordered as in `names`."""
     frame = convert_to_frame(X)
     if frame.columns.tolist() == names:
         return frame
-    spellings = {normalize_name(name): name for name in names}
-    labels = list(map(str, frame.columns))
-    frame = frame.set_axis(
-        [name if name in names else spellings.get(normalize_name(name), name) for name in labels], axis=1
-    )
-    if frame.columns.has_duplicates:
-        raise InputError(f"X has the column {frame.columns[frame.columns.duplicated()][0]!r} twice")
+    frame = frame.set_axis(match_names(frame.columns, names), axis=1)
     absent_names = [name for name in required_names if name not in frame]
     if absent_names and not (isinstance(X, list | tuple) and (not X or len(absent_names) < len(required_names))):
         raise InputError(f"X lacks columns that the model uses: {format_truncated_list(map(repr, absent_names))}")

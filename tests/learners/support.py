@@ -75,8 +75,8 @@ every_learner = pytest.mark.parametrize("learner", list(iterate_learners()))
 task_settings = st.tuples(st.integers(0, 10**6), st.sampled_from([0.15, 0.7]), st.sampled_from([2, 3]))
 
 
-def fit_on_random_task(learner, setting, convert=sp.csr_array):
-    """Return a fitted clone, and the X and y of a stream that has a row of zeros."""
+def make_random_task(learner, setting, convert=sp.csr_array):
+    """Return the arguments of `fit`, and the X and y of a stream that has a row of zeros."""
     seed, density, n_classes = setting
     if learner.two_classes_only:
         n_classes = 2
@@ -86,5 +86,11 @@ def fit_on_random_task(learner, setting, convert=sp.csr_array):
     y = (X @ rng.normal(size=(N_FEATURES, n_classes))).argmax(axis=1)
     y[:6] = np.arange(6) % n_classes
     X[-5] = 0
-    model = clone(learner).fit(convert(X[:N_SOURCE_ROWS]), y[:N_SOURCE_ROWS], np.arange(N_SOURCE_ROWS) % 2)
-    return model, convert(X[N_SOURCE_ROWS:]), y[N_SOURCE_ROWS:]
+    sources = convert(X[:N_SOURCE_ROWS]), y[:N_SOURCE_ROWS], np.arange(N_SOURCE_ROWS) % 2
+    return sources, convert(X[N_SOURCE_ROWS:]), y[N_SOURCE_ROWS:]
+
+
+def fit_on_random_task(learner, setting, convert=sp.csr_array):
+    """Return a fitted clone, and the X and y of its stream."""
+    sources, X, y = make_random_task(learner, setting, convert)
+    return clone(learner).fit(*sources), X, y
