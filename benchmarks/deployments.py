@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import Measurement, Timed, best_times, measure_speedup
+from benchmarks.measure import Measurement, Timed, best_times, measure_process, measure_speedup
 from benchmarks.readers import write_mixed_table
 from otl_bench import Deployment, HomOTLMS, StackOTL
 from otl_bench.deployment import files
@@ -82,7 +82,7 @@ def measure_file_jobs(n_rows=100_000):
 
 
 def measure_opening(n_rows=1_000_000):
-    """A tenth of the rows stay pending."""
+    """The learner is StackOTL. Rows come in ten batches, of which the last stays pending."""
     with open_workspace(n_rows) as (directory, sources, target):
         Deployment.create(directory / "empty", StackOTL(), *sources).close()
         with Deployment.create(directory / "long", StackOTL(), *sources) as deployment:
@@ -93,8 +93,18 @@ def measure_opening(n_rows=1_000_000):
                     deployment.update(part["customer_id"], part["label"])
         sides = [Timed(lambda _, name=name: Deployment.open(directory / name).close()) for name in ("long", "empty")]
         seconds, base_seconds = best_times(*sides, budget=2)
-        work = "Opening a deployment of StackOTL", f"{n_rows:,} rows", "time over an empty one"
-        yield Measurement(*work, seconds / base_seconds, seconds, sides[0].megabytes(), None, 2, True)
+        size = f"{n_rows:,} rows", "time over an empty one"
+        work = "Opening a deployment, in a running process"
+        yield Measurement(work, *size, seconds / base_seconds, seconds, sides[0].megabytes(), None, 2, True)
+        results = {"long": [], "empty": []}
+        for number in range(3):
+            target[:1].assign(customer_id=f"new-{number}").to_csv(directory / "row.csv", index=False)
+            for name, values in results.items():
+                arguments = directory / name, directory / "row.csv", "--id", "customer_id"
+                values.append(measure_process("-m", "otl_bench", "predict", *arguments))
+        (seconds, megabytes), (base_seconds, _) = map(min, results.values())
+        work = "Opening a deployment: predict, one row"
+        yield Measurement(work, *size, seconds / base_seconds, seconds, megabytes, None, 2, True)
 
 
 def measure_dict_rows(n_rows=3000):

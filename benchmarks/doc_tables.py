@@ -25,6 +25,7 @@ _FORMATTERS = {
     "cross_language": result_tables.format_cross_language_table,
     "codebook": result_tables.format_codebook_table,
     "speed": result_tables.format_speed_table,
+    "deployments": result_tables.format_deployment_table,
     "safety": result_tables.format_safety_table,
 }
 

@@ -177,6 +177,15 @@ def format_speed_table():
     return format_grid(["A whole stream", "Speed over", *CORPORA], rows, 2)
 
 
+def format_deployment_table():
+    titles = ["Work", "Input", "Measure", "Ratio", "Target", "Our ms"]
+    rows = read_rows(RESULTS_DIRECTORY / "benchmark-full.csv")
+    rows = [
+        row for row in rows if any(word in row["Work"].lower() for word in ("deployment", "dict by dict", "service"))
+    ]
+    return format_grid(titles, [[row[title] for title in titles] for row in rows], 3)
+
+
 def format_csv_table(name):
     rows = read_rows(RESULTS_DIRECTORY / f"{name}.csv")
     return format_grid(list(rows[0]), [list(row.values()) for row in rows])

@@ -20,7 +20,8 @@ for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.nam
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 
 
-@for_each_page
+# tests/deployment/test_guide.py runs the page that needs a shell and a server.
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "deployments.md"], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     """A block that opens with `# name.ext` is that file. `console` blocks are commands, and `pycon` blocks doctests."""
     monkeypatch.chdir(tmp_path)

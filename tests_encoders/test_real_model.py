@@ -11,7 +11,7 @@ import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 
-from otl_bench import TextEmbedder
+from otl_bench import Deployment, PriorLogistic, TextEmbedder, TransferPipeline
 from otl_bench.errors import InputError
 from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_texts, load_encoder
 from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, fetch_model_directory, resolve_revision
@@ -101,3 +101,17 @@ def test_a_warm_cache_gives_the_same_mistakes_offline_and_without_pytorch(tmp_pa
     imports_torch, mistakes = run_study("cold")
     assert imports_torch == "True"
     assert run_study("warm", HF_HUB_OFFLINE="1") == ["False", mistakes]
+
+
+def test_a_deployment_pins_its_model_and_gives_the_backtest(tmp_path):
+    model = TransferPipeline([TextEmbedder(), PriorLogistic()])
+    labels, stream = [1, 0, 0, 1, 0], ["It works well.", "", "It broke."]
+    with Deployment.create(tmp_path / "model", model, TEXTS, labels) as deployment:
+        assert resolve_revision(DEFAULT_MODEL) in json.dumps(deployment.definition.model)
+        deployment.update([0], [1], stream[:1])
+    assert (tmp_path / "model/snapshot.npz").exists()
+    with Deployment.open(tmp_path / "model") as deployment:
+        actual = deployment.predict(stream[1:], [1, 2]).filter(like="probability_")
+    np.testing.assert_array_equal(
+        actual, model.fit(TEXTS, labels).partial_fit(stream[:1], [1]).predict_proba(stream[1:])
+    )

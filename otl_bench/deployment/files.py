@@ -136,7 +136,9 @@ def _parse_rows(
     definition: Definition, path: Path, id_name: str | None, layout: FileLayout, is_labeled: bool
 ) -> tuple[str, Any]:
     """The id's column marks the header. If the study's files had none, this one may have their columns or no label."""
-    options = ReadOptions(None, layout.encoding, layout.sheet, None, layout.label, matrix=layout.matrix)
+    options = ReadOptions(
+        None, layout.encoding, layout.sheet, None, layout.label, matrix=layout.matrix, allows_empty=True
+    )
     if isinstance(definition.input, MatrixInput) and not definition.input.names:
         file_format, content = parse_file(
             path, replace(options, is_labeled=is_labeled), layout.format or "svmlight", []

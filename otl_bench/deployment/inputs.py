@@ -58,14 +58,12 @@ class InputColumn(BaseModel):
         text = read_text(value)
         return None if not text or (self.type != "text" and text.lower() in MISSING_MARKERS) else text
 
-    def convert_cells(self, cells: Cells, decimal: str | None = None) -> np.ndarray:
-        cell_format = self.format._replace(decimal=decimal or self.format.decimal)
+    def convert_cells(self, cells: Cells, is_strict: bool = False) -> np.ndarray:
+        """With `is_strict`, no word is accepted among numbers."""
         try:
-            values = convert_column(cells, self.type, cell_format)[0]
-        except OverflowError:
-            raise InputError(f"column {self.name!r}: a value {OUT_OF_RANGE}") from None
+            values = convert_column(cells, self.type, self.format)[0]
         except InputError:
-            if not self.accepts_words or decimal is None:
+            if is_strict or not self.accepts_words:
                 raise
             return np.array(list(map(self.convert_value, cells.texts)), object)[cells.codes]
         return values if isinstance(values, np.ndarray) else values.to_numpy(object, na_value=None)
@@ -214,10 +212,14 @@ def _convert_columns(frame: pd.DataFrame, columns: list[InputColumn]) -> list[np
     """Numbers have the sources' decimal marks, unless the table cannot be read so and proves its own."""
     cells = {column.name: Cells(frame[column.name]) for column in columns}
     with suppress(InputError):
-        return [column.convert_cells(cells[column.name]) for column in columns]
-    numeric = {column.name: cells[column.name] for column in columns if column.type == "numeric"}
-    marks = choose_decimal_marks(numeric, frame.attrs.get("delimiter"))
-    return [column.convert_cells(cells[column.name], marks.get(column.name) or "") for column in columns]
+        return [column.convert_cells(cells[column.name], is_strict=True) for column in columns]
+    with suppress(InputError):
+        numeric = {column.name: cells[column.name] for column in columns if column.type == "numeric"}
+        marks = choose_decimal_marks(numeric, frame.attrs.get("delimiter"))
+        formats = [{"format": column.format._replace(decimal=marks.get(column.name))} for column in columns]
+        copies = [column.model_copy(update=update) for column, update in zip(columns, formats, strict=True)]
+        return [column.convert_cells(cells[column.name], is_strict=True) for column in copies]
+    return [column.convert_cells(cells[column.name]) for column in columns]
 
 
 def _locate_invalid_value(X: Any) -> str:

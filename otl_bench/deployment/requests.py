@@ -102,10 +102,16 @@ def _encode_unpredicted_rows(
     """Raise InputError for an id that has neither a prediction nor features."""
     rows, cause = {}, "it has no features"
     if X is not None:
-        X = convert_to_frame(X) if is_table_like(X) else np.array(X, object) if isinstance(X, list | tuple) else X
-        ids.check_length(X.shape[0], "rows")
+        selection = list(indices.values())
+        if isinstance(X, list | tuple):
+            ids.check_length(len(X), "rows")
+            X = [X[index] for index in selection]
+        else:
+            X = convert_to_frame(X) if is_table_like(X) else X
+            ids.check_length(X.shape[0], "rows")
+            X = select_rows(X, np.array(selection))
         try:
-            rows = dict(zip(indices, encode(select_rows(X, np.array(list(indices.values())))), strict=True))
+            rows = dict(zip(indices, encode(X), strict=True))
         except AbsentColumnError as error:
             cause = str(error)
     if unknown_keys := [key for key in indices if key not in rows or is_blank_row(rows[key])]:

@@ -32,6 +32,7 @@ from otl_bench.experiment.datasets import load_configured_dataset
 from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
 from otl_bench.experiment.features import get_fitting_data, get_source_sample
 from otl_bench.experiment.models import create_pipeline
+from otl_bench.experiment.plan import runs_on_each_source
 from otl_bench.experiment.run import get_training_order, tune_algorithm
 from otl_bench.experiment.task import Task
 from otl_bench.experiment.task_builder import (
@@ -83,6 +84,8 @@ def _define_from_config(
         check_text_column(dataset, experiment)
     task = _build_task(experiment, dataset, task_name)
     check_algorithm(task, algorithm, experiment.algorithms.index(algorithm))
+    if len(task.sources) > 1 and runs_on_each_source(algorithm, task):
+        _logger.warning("%s gets the pooled sources here; the study scores it on one source at a time", algorithm.label)
     if algorithm.external_modules:
         add_import_directory(config.directory)
     algorithm, _ = resolve_encoders(algorithm, config.directory)

@@ -142,7 +142,7 @@ def _add_groups(
 ) -> None:
     algorithm = template.algorithm
     check_algorithm(task, algorithm, template.algorithm_index)
-    for only_source in task.sources if _runs_on_each_source(algorithm, task) else [None]:
+    for only_source in task.sources if runs_on_each_source(algorithm, task) else [None]:
         model_key = compute_digest(fingerprint, template.model_key, only_source, template.n_rows)
         key = compute_digest(model_key, "frozen") if template.is_frozen else model_key
         plan.work.setdefault(key, (task, replace(template, key=key, model_key=model_key, only_source=only_source)))
@@ -152,7 +152,7 @@ def _add_groups(
         plan.manifest.groups.append(group)
 
 
-def _runs_on_each_source(algorithm: AlgorithmConfig, task: Task) -> bool:
+def runs_on_each_source(algorithm: AlgorithmConfig, task: Task) -> bool:
     source_mode = algorithm.spec.source_mode if algorithm.spec else None
     if source_mode == "each_if_heterogeneous":
         return any(task.get_feature_mask(source) is not None for source in task.sources)

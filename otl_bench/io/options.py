@@ -41,6 +41,7 @@ class ReadOptions:
     weight: str | None = None
     matrix: str | None = None
     is_labeled: bool = True
+    allows_empty: bool = False  # a table with a header and no rows
 
     def __post_init__(self) -> None:
         if self.format and self.format not in FORMATS:

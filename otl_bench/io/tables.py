@@ -49,7 +49,7 @@ def parse_table(content: FileContent, options: ReadOptions) -> pd.DataFrame:
     for _, column in table.items():
         if not len(blank_rows := blank_rows[_find_blank_cells(column.iloc[blank_rows])]):
             break
-    if len(blank_rows) == len(table):
+    if len(blank_rows) == len(table) and not options.allows_empty:
         raise InputError(f"{content.path}: the file has no rows below its header")
     return _clean_names(content.path, table.drop(table.index[blank_rows]) if len(blank_rows) else table)
 

@@ -1,11 +1,17 @@
+import os
+import re
 import sqlite3
-from contextlib import closing
+import subprocess
+from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import requests
 
 from otl_bench import PAIO, Deployment
 from otl_bench.deployment.journal import JOURNAL
+from tests.support import COMMAND
 
 
 def make_table(row_count, seed=0):
@@ -51,3 +57,24 @@ def assert_equal_results(frame, result):
         assert not probabilities.size
     else:
         np.testing.assert_array_equal(probabilities, result.probabilities)
+
+
+class Server(NamedTuple):
+    process: subprocess.Popen
+    address: str
+
+    def send_request(self, path, body=None, **arguments):
+        method = "GET" if body is None and "data" not in arguments else "POST"
+        with requests.Session() as session:
+            session.trust_env = False  # no proxy
+            return session.request(method, self.address + path, json=body, timeout=120, **arguments)
+
+
+@contextmanager
+def start_server(directory, *options, **variables):
+    command = [*COMMAND, "serve", directory, "--port", "0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+        try:
+            yield Server(process, re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0])
+        finally:
+            process.kill()

@@ -120,6 +120,12 @@ def test_every_table_format_holds_the_same_rows(model, tmp_path):
         pd.testing.assert_frame_equal(read(tmp_path / name), expected)
 
 
+def test_a_day_without_rows_is_no_error(model, tmp_path):
+    make_export(7)[:0].drop(columns="note").to_csv(tmp_path / "a.csv", index=False)
+    assert predict_file(model, tmp_path / "a.csv", "--id", "order_id").shape == (0, 4)
+    assert "0 learned" in invoke_cli("update", model, tmp_path / "a.csv", "--id", "order_id")
+
+
 def test_a_study_without_a_header_takes_files_with_or_without_one(tmp_path):
     table = make_export(0).drop(columns="note")
     dataset = {"kind": "files", "domains": {"a": "a.csv"}, "label": "outcome", "column_names": list(table)}

@@ -2,12 +2,13 @@
 
 import uuid
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otl_bench import PAIO, Deployment, PriorLogistic, StackOTL
@@ -137,9 +138,50 @@ def test_matrix_rows_in_any_form_are_the_same_rows(tmp_path, convert):
     with Deployment.create(tmp_path, PriorLogistic(), convert(np.eye(3)), [0, 1, 1]) as deployment:
         forms = [[0, 2, 0]], sp.coo_array([[0, 2.0, 0]]), [{"1": 2}], pd.DataFrame([[0, 2, 0]])
         assert len({deployment.predict(rows, [1])["probability_1"][0] for rows in forms}) == 1
+        assert deployment.update([3], [0], [{"2": 1, "0": 0, "1": 5}]).learned == 1
+        assert query_journal(tmp_path)[-1][-1] in ("[0.0,5.0,1.0]", "[[1,2],[5.0,1.0]]")
         for rows, message in ([[1, 2]], "3 numbers"), ([[0, np.nan, 1]], "row 0, column 1"), ([{"3": 1}], "0 to 2"):
             with pytest.raises(InputError, match=message):
                 deployment.predict(rows, [2])
+
+
+def test_a_table_that_proves_another_decimal_mark_is_read_with_it(deployment):
+    rows = [ROW | {"age": "30,5", "income": "900,5"}, ROW | {"age": "30,0", "income": "1,500"}]
+    assert deployment.predict(rows, [*"ab"]).equals(
+        deployment.predict([ROW | {"age": 30.5}, ROW | {"income": 1.5}], [*"ab"])
+    )
+    with pytest.raises(InputError, match="column 'age': '30,5' is not a number with the decimal mark"):
+        deployment.predict([ROW | {"age": "30,5", "income": "1,500"}], ["c"])
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=4) | st.just(10**400),
+    lambda values: st.lists(values, max_size=3) | st.dictionaries(st.sampled_from([*ROW, "0", "2"]), values),
+    max_leaves=4,
+)
+JSON_ROWS = st.builds(ROW.__or__, st.dictionaries(st.sampled_from(list(ROW)), JSON_VALUES, max_size=2)) | JSON_VALUES
+
+
+@pytest.fixture(scope="module", params=["table", "matrix"])
+def shared_deployment(request, tmp_path_factory):
+    sources = make_table(30) if request.param == "table" else (np.eye(3), ["yes", "no", "no"])
+    with Deployment.create(tmp_path_factory.mktemp("shared"), PAIO(), *sources) as created:
+        yield created
+
+
+@pytest.mark.filterwarnings("ignore:the model ignores")
+@settings(max_examples=100)
+@given(
+    rows=st.lists(JSON_ROWS | st.lists(JSON_VALUES, min_size=3, max_size=4), min_size=1, max_size=3),
+    key=st.uuids() | JSON_VALUES,
+    label=st.just("yes") | JSON_VALUES,
+)
+def test_any_json_is_taken_or_refused_as_input(shared_deployment, rows, key, label):
+    ids = [key, *(uuid.uuid4() for _ in rows[1:])]
+    with suppress(InputError):
+        assert len(shared_deployment.predict(rows, ids)) == len(rows)
+    with suppress(InputError):
+        assert sum(shared_deployment.update(ids, [label] * len(rows), rows)) == len(rows)
 
 
 CELLS = {

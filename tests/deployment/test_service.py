@@ -1,17 +1,12 @@
 """The real server, in its own process on loopback."""
 
-import os
-import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
-import requests
 
 from otl_bench import Deployment, PriorLogistic
-from tests.deployment.support import create_deployment, make_table, query_journal
-from tests.support import COMMAND, invoke_cli
+from tests.deployment.support import create_deployment, make_table, query_journal, start_server
+from tests.support import invoke_cli
 
 pytest.importorskip("fastapi")
 
@@ -19,41 +14,22 @@ X, y = make_table(160)
 ROWS = X.astype(object).where(X.notna(), None).to_dict("records")
 
 
-@contextmanager
-def start_server(directory, *options, **variables):
-    """Yield the process, and a function that sends it a request."""
-    command = [*COMMAND, "serve", directory, "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
-
-        def send_request(path, body=None, **arguments):
-            method = "GET" if body is None and "data" not in arguments else "POST"
-            with requests.Session() as session:
-                session.trust_env = False  # no proxy
-                return session.request(method, address + path, json=body, timeout=120, **arguments)
-
-        try:
-            address = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
-            yield process, send_request
-        finally:
-            process.kill()
-
-
 def test_concurrent_clients_and_a_kill_between_requests(tmp_path):
     create_deployment(tmp_path, PriorLogistic()).close()
 
     def predict_and_label(index):
-        answer = send_request("/predict", {"ids": [index], "rows": [ROWS[index]]}).json()["predictions"][0]
-        assert send_request("/labels", {"ids": [index], "labels": [y[index]]}).status_code == 200
+        answer = server.send_request("/predict", {"ids": [index], "rows": [ROWS[index]]}).json()["predictions"][0]
+        assert server.send_request("/labels", {"ids": [index], "labels": [y[index]]}).status_code == 200
         return answer
 
-    with start_server(tmp_path) as (process, send_request), ThreadPoolExecutor(8) as pool:
+    with start_server(tmp_path) as server, ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(predict_and_label, range(80)))
-        process.kill()
-    with start_server(tmp_path) as (process, send_request), ThreadPoolExecutor(8) as pool:
+        server.process.kill()
+    with start_server(tmp_path) as server, ThreadPoolExecutor(8) as pool:
         repeated = list(pool.map(predict_and_label, [*range(160), *range(80, 160)]))
-        metrics = send_request("/metrics").json()
-        process.terminate()
-        assert process.wait() == 0
+        metrics = server.send_request("/metrics").json()
+        server.process.terminate()
+        assert server.process.wait() == 0
     assert repeated[:80] == answers
     assert repeated[80:160] == repeated[160:]
     mistake_count = sum(answer["prediction"] != label for answer, label in zip(repeated, y, strict=False))
@@ -94,28 +70,28 @@ def test_bad_requests_get_a_4xx_that_names_the_field(tmp_path):
         (413, "the limit is 2,000 bytes", "/predict", {"data": iter([b" " * 1500] * 2), "headers": as_json}),
         (403, "Host", "/metrics", {"headers": {"Host": "example.org"}}),
     ]
-    with start_server(tmp_path, "--max-request-bytes", "2000") as (_, send_request):
+    with start_server(tmp_path, "--max-request-bytes", "2000") as server:
         for status, message, path, arguments in cases:
-            response = send_request(path, **arguments)
+            response = server.send_request(path, **arguments)
             assert (response.status_code, message in response.text) == (status, True), (message, response.text)
         assert len(query_journal(tmp_path)) == 1
-        schema = send_request("/openapi.json").json()
+        schema = server.send_request("/openapi.json").json()
         assert list(schema["paths"]) == ["/predict", "/labels", "/metrics", "/health"]
         [example] = schema["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]["schema"][
             "examples"
         ]
-        assert send_request("/predict", example).json()["predictions"][0]["probabilities"] is None
-        assert "swagger" in send_request("/docs").text
+        assert server.send_request("/predict", example).json()["predictions"][0]["probabilities"] is None
+        assert "swagger" in server.send_request("/docs").text
         with Deployment.open(tmp_path) as other:  # a second process on the directory
             other.update(["row-1"], ["maybe"])
-        assert send_request("/labels", {"ids": ["row-1"], "labels": ["maybe"]}).json()["repeated"] == 1
+        assert server.send_request("/labels", {"ids": ["row-1"], "labels": ["maybe"]}).json()["repeated"] == 1
 
 
 def test_a_token_guards_all_data(tmp_path):
     create_deployment(tmp_path).close()
     assert "needs a token" in invoke_cli("serve", tmp_path, "--host", "0.0.0.0", "--token", "", status=1)
     body = {"ids": [1], "rows": ROWS[:1]}
-    with start_server(tmp_path, OTL_BENCH_TOKEN="secret") as (_, send_request):
+    with start_server(tmp_path, OTL_BENCH_TOKEN="secret") as server:
         for headers in (
             {},
             {"Authorization": "Bearer other"},
@@ -123,7 +99,7 @@ def test_a_token_guards_all_data(tmp_path):
             {"Authorization": "Bearer é"},
         ):
             for path, content in ("/predict", body), ("/labels", body), ("/metrics", None):
-                assert send_request(path, content, headers=headers).status_code == 401
-        assert send_request("/health").json() == {"status": "ok"}
-        assert "income" not in send_request("/openapi.json").text
-        assert send_request("/predict", body, headers={"Authorization": "Bearer secret"}).status_code == 200
+                assert server.send_request(path, content, headers=headers).status_code == 401
+        assert server.send_request("/health").json() == {"status": "ok"}
+        assert "income" not in server.send_request("/openapi.json").text
+        assert server.send_request("/predict", body, headers={"Authorization": "Bearer secret"}).status_code == 200

@@ -102,6 +102,7 @@ class Stack:
             labels, row_weights = batch.labels[start:stop], batch.history.row_weights[start:stop]
             slots = self.pending.assign_slots(batch.rows[start:stop], labels, is_immediate)
             logits.append(self.meta.run(scores[start:stop], labels, row_weights, slots, self.pending.scores))
+        self.pending.release_memory()
         return logits
 
     def _combine_source_weights(self, batch: Batch) -> Array:

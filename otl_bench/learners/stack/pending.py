@@ -15,6 +15,7 @@ from otl_bench._numeric.state import WritableArraysMixin
 OWN_SCORES, NO_SCORES = -1, -2
 _MAX_PENDING_ROWS = 2**17
 _MAX_PENDING_VALUES = 2**25
+_MIN_SLOTS = 8
 _BUCKET_COUNT = 16_381  # a prime, so that all bits of a hash count
 # `previous` is the number of the last earlier prediction in the same bucket. `label_count` is that at the time.
 _ENTRY = np.dtype([("key", np.int64), ("previous", np.int64), ("label_count", np.int64), ("is_pending", np.int64)])
@@ -29,15 +30,17 @@ class PendingScores(WritableArraysMixin):
     def __init__(self, n_outputs: int, n_scores: int) -> None:
         max_rows = max(_MAX_PENDING_VALUES // (n_outputs * n_scores), 1)
         self.capacity = min(_MAX_PENDING_ROWS, 2 ** (max_rows.bit_length() - 1))
-        self.scores = np.zeros((1, n_outputs, n_scores), np.float32)
-        self.entries = np.zeros(1, _ENTRY)
+        self.scores = np.zeros((_MIN_SLOTS, n_outputs, n_scores), np.float32)
+        self.entries = np.zeros(_MIN_SLOTS, _ENTRY)
         self.latest = np.full(_BUCKET_COUNT, -1)  # the number of each bucket's last prediction
         self.start = self.stop = 0  # the range of the predictions that may be pending
         self.label_count = 0
         self.is_delayed = False  # whether other labels came between the last matched label and its prediction
 
-    def count_rows(self) -> int:
-        return int(self.entries["is_pending"][np.arange(self.start, self.stop) % len(self.entries)].sum())
+    def release_memory(self) -> None:
+        """Shrink the buffer if no row is pending."""
+        if self.start == self.stop and len(self.entries) > _MIN_SLOTS:
+            self.entries, self.scores = self.entries[:_MIN_SLOTS].copy(), self.scores[:_MIN_SLOTS].copy()
 
     def assign_slots(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
         """Return the slot of `scores` to which each prediction must be written, and from which each label is learned.
@@ -99,6 +102,7 @@ def _assign_slots(
         if label >= 0:
             label_count += 1
         else:
+            is_delayed |= stop - start >= capacity  # a row is forgotten, so its label must not count as immediate
             slots[t] = stop % len(entries)
             entry = entries[slots[t]]
             entry.key, entry.previous, entry.label_count, entry.is_pending = key, latest[bucket], label_count, True

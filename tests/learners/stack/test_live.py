@@ -82,13 +82,19 @@ def test_a_daily_loop_does_not_trust_a_stale_label():
     assert np.mean(daily != y) < frozen_rate + 0.01
 
 
+def count_pending_rows(model):
+    scores = model.expert_.pending
+    return scores.entries["is_pending"].take(range(scores.start, scores.stop), mode="wrap").sum()
+
+
 def test_labels_may_arrive_in_another_order_and_matrix_format():
     X, y = make_runs(ROW_COUNT)
     model = copy.deepcopy(create_model(2, True))
     model.predict(X)
-    assert model.expert_.pending.count_rows() == ROW_COUNT
+    assert count_pending_rows(model) == ROW_COUNT
     model.partial_fit(sp.csr_array(X[::-1]), y[::-1])
-    assert model.expert_.pending.count_rows() == 0
+    assert count_pending_rows(model) == 0
+    assert len(model.expert_.pending.scores) < ROW_COUNT / 10
 
 
 def test_rows_that_never_get_a_label_take_bounded_memory(monkeypatch):
@@ -96,7 +102,17 @@ def test_rows_that_never_get_a_label_take_bounded_memory(monkeypatch):
     model = StackOTL().fit(*make_runs(100))
     for seed in range(3):
         model.predict(make_runs(700, seed=seed)[0])
-    assert model.expert_.pending.count_rows() == 1000
+    assert count_pending_rows(model) == 1000
+
+
+def test_a_batch_beyond_the_capacity_does_not_trust_a_stale_label(monkeypatch):
+    monkeypatch.setattr(pending, "_MAX_PENDING_ROWS", 16)
+    X, y = make_runs(3000)
+    model = StackOTL().fit(*make_runs(400, seed=1))
+    frozen_rate = 1 - copy.deepcopy(model).score(X, y)
+    expected = evaluate_prequential(copy.deepcopy(model), X, y, label_batch=1000).probabilities
+    np.testing.assert_array_equal(run_loop(model, X, y, label_batch=1000, call_size=7), expected)
+    assert np.mean(expected.argmax(axis=1) != y) < frozen_rate + 0.01
 
 
 @pytest.mark.parametrize(("n_features", "n_words"), [(20, None), (3000, 15)], ids=["table", "text"])
