@@ -1,10 +1,12 @@
-"""Deployment: the public interface, and the rules by which a request becomes events."""
+"""Deployment: the public interface."""
 
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from importlib.machinery import PathFinder
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -40,9 +42,15 @@ class Deployment:
     Get one from `create` or `open`, and close it, or use it in a `with` block. What a call has returned is on disk,
     and a call that raises changes nothing. Threads may share one object, and processes one directory.
 
+    Parameters
+    ----------
+    directory : path
+        That of an existing deployment.
+    trust_code : bool, default=False
+        Whether to import and run the code from outside this package that the directory names.
+
     Attributes
     ----------
-    directory : pathlib.Path
     classes : list
         The labels of the classes, including those that arrived later.
 
@@ -55,7 +63,10 @@ class Deployment:
     (['a', 'b'], 1)
     """
 
-    def __init__(self, directory: Path, trust_code: bool, model: LiveModel | None = None) -> None:
+    def __init__(self, directory: str | PathLike[str], *, trust_code: bool = False) -> None:
+        self._connect(Path(directory), trust_code, None)
+
+    def _connect(self, directory: Path, trust_code: bool, model: LiveModel | None) -> None:
         self.directory = directory
         self._lock = threading.RLock()
         self._journal = open_journal(directory)
@@ -98,8 +109,8 @@ class Deployment:
 
     @classmethod
     def open(cls, directory: str | PathLike[str], *, trust_code: bool = False) -> Self:
-        """Open a deployment. `trust_code` allows it to import the code that it names, which is then run."""
-        return cls(Path(directory), trust_code)
+        """Open a deployment. Its model is loaded from the snapshot, or else rebuilt by replay."""
+        return cls(directory, trust_code=trust_code)
 
     @classmethod
     def _store(cls, directory: Path, definition: Definition, labels: list[Any], sources: StoredSources) -> Self:
@@ -107,7 +118,9 @@ class Deployment:
         with acquire_lock(directory / _LOCK):
             check_new_directory(directory)
             create_journal(directory, serialize_definition(definition, sources), labels)
-        return cls(directory, True, model)
+        deployment = cls.__new__(cls)
+        deployment._connect(directory, True, model)
+        return deployment
 
     @property
     def classes(self) -> list[Any]:
@@ -211,9 +224,9 @@ def _read_trusted_definition(journal: Journal, trust_code: bool) -> Definition:
             "directory as you would a script, pass --trust-code or, in Python, trust_code=True"
         )
     for name in names:
-        if definition.import_directory:
-            add_import_directory(Path(definition.import_directory))
-        add_import_directory(directory.resolve())
+        for location in filter(None, [definition.import_directory, str(directory.resolve())]):
+            if PathFinder.find_spec(re.split("[.:]", name)[0], [location]):
+                add_import_directory(Path(location))
         try:
             resolve_name(name)
         except (ImportError, AttributeError) as error:

@@ -29,7 +29,7 @@ class Replica:
     def __init__(self, journal: Journal, definition: Definition, model: LiveModel | None = None) -> None:
         self.journal = journal
         self.definition = definition
-        self.path = journal.path.with_name(SNAPSHOT)
+        self.path = journal.path.absolute().with_name(SNAPSHOT)
         self.model = model
         self.is_committed = True  # false while the model has events that the journal may not get
         self._has_snapshots = True

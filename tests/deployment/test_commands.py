@@ -154,6 +154,43 @@ def test_matrix_files(study, tmp_path):
     assert query_journal(model, "SELECT count(*), count(origin) FROM events") == [(160, 80)]
 
 
+def test_sparse_arff_files_are_matched_by_name(tmp_path):
+    def write_arff(name, columns, X, y):
+        attributes = "".join(f"@attribute {column} numeric\n" for column in [*columns, "id"])
+        rows = [[*row, index + 1, label] for index, (row, label) in enumerate(zip(X, y, strict=True))]
+        lines = ["{" + ",".join(f"{j} {value:g}" for j, value in enumerate(row) if value) + "}\n" for row in rows]
+        (tmp_path / name).write_text(f"@relation r\n{attributes}@attribute label {{0,1}}\n@data\n{''.join(lines)}")
+
+    for name in DOMAINS:
+        write_arff(f"{name}.arff", "abcdef", *make_domain(name))
+    dataset = {"kind": "files", "domains": {name: f"{name}.arff" for name in DOMAINS}, "ignore": ["id"]}
+    config = write_config(tmp_path, dataset=dataset, algorithms=["PAIO"], order="file", replicates=1, label_batch=40)
+    [[run]] = execute_runs(config, tasks=("north",)).values()
+    invoke_cli("fit", config, "--task", "north", "--out", tmp_path / "model")
+    X, y = make_domain("north")
+    write_arff("new.arff", "fedcba", X[:, ::-1], y)
+    assert predict_file(tmp_path / "model", tmp_path / "new.arff")["prediction"].tolist() == run.y_pred.tolist()
+    assert "40 learned" in invoke_cli("update", tmp_path / "model", tmp_path / "north.arff")
+
+
+def test_paired_tables_need_a_task(tmp_path):
+    X, y = make_domain("north", 120)
+    source, target = pd.DataFrame(X).add_prefix("s"), pd.DataFrame(X[:, ::-1] + X[:, :1]).add_prefix("t")
+    tables = {"a": source[:40].assign(label=y[:40]), "b": target[40:80].assign(label=y[40:80])}
+    for name, table in (tables | {"source": source[80:], "target": target[80:]}).items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    pairs = {"source": "source.csv", "target": "target.csv"}
+    dataset = {"kind": "files", "domains": {"a": "a.csv", "b": "b.csv"}, "pairs": pairs}
+    keys = {"tasks": ["b"], "features": ["cca"], "order": "file", "replicates": 1, "label_batch": 40}
+    config = write_config(tmp_path, dataset=dataset, algorithms=["PAIO"], **keys)
+    [[run]] = execute_runs(config).values()
+    assert "name the task with --task" in invoke_cli("fit", config, "--out", tmp_path / "model", status=1)
+    invoke_cli("fit", config, "--task", "b", "--out", tmp_path / "model")
+    (tmp_path / "model/snapshot.npz").unlink()
+    tables["b"].to_csv(tmp_path / "new.csv", index_label="id")
+    assert predict_file(tmp_path / "model", tmp_path / "new.csv")["prediction"].tolist() == run.y_pred.tolist()
+
+
 def test_an_id_stays_text_in_a_spreadsheet_and_still_finds_its_row(model, tmp_path):
     make_export(7, 2).drop(columns="note").assign(order_id=["=1+1", "@a"]).to_csv(tmp_path / "a.csv", index=False)
     output = invoke_cli("predict", model, tmp_path / "a.csv", "--id", "order_id")
