@@ -25,6 +25,7 @@ from otl_bench.report.contents import Contents
 from otl_bench.report.document import Document, Section, write_document
 from otl_bench.report.figures import Line, LineChart
 from otl_bench.report.formats import format_terminal_tables
+from otl_bench.report.notes import format_count
 from otl_bench.report.table import Column, Table, Value, build_text_columns, build_values
 from otl_bench.results.experiment import Status
 
@@ -100,7 +101,7 @@ def _build_result_tables(history: History, model: LiveModel, metrics: Sequence[s
     ]
     summary = Table(
         "summary",
-        f"Metrics of {history.live.n_rows:,} labelled predictions",
+        f"Metrics of {format_count(history.live.n_rows, 'labelled prediction')}",
         [*build_text_columns("Predictor"), *(Column(METRICS[name].title) for name in metrics)],
         [[Value(label), *(_format_metric(item, name) for name in metrics)] for label, item in predictors.items()],
         notes,
@@ -167,7 +168,9 @@ def _build_column_table(columns: list[diagnostics.ColumnDiagnosis], texts: list[
         "distance is the total variation, from 0 to 1. A column has drifted if that is at least "
         f"{diagnostics.MIN_DRIFT_DISTANCE} and a χ² test is significant at 5% after Holm's correction."
     ]
-    table = Table("columns", f"Columns, in the latest {len(texts):,} rows", [*build_text_columns("Column"), *titles])
+    table = Table(
+        "columns", f"Columns, in the latest {format_count(len(texts), 'row')}", [*build_text_columns("Column"), *titles]
+    )
     for column in columns:
         values = build_values(column.name, f"{100 * column.reliance:.1f}", Status.NOT_AVAILABLE, Status.NOT_AVAILABLE)
         if column.distance is not None:
