@@ -72,13 +72,13 @@ def measure_file_jobs(n_rows=100_000):
             with Deployment.open(directory / "model") as deployment:
                 files.update_from_file(deployment, labels_path, "customer_id", {})
 
-        for learner, most in (StackOTL(), 3), (HomOTLMS(), None):
+        for learner in StackOTL(), HomOTLMS():
             in_memory = Timed(run_in_memory, partial(copy.deepcopy, copy.deepcopy(learner).fit(*sources)))
             seconds, base_seconds = best_times(
                 Timed(run_deployment, partial(create_deployment, learner)), in_memory, budget=0
             )
             work = f"Deployment of {type(learner).__name__}: predict and update", f"{n_rows:,} rows", "time over memory"
-            yield Measurement(*work, seconds / base_seconds, seconds, np.nan, None, most, True)
+            yield Measurement(*work, seconds / base_seconds, seconds, np.nan, None, 3, True)
 
 
 def measure_opening(n_rows=1_000_000):

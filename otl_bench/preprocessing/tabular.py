@@ -163,11 +163,10 @@ class TabularEncoder(Step):
             check_is_fitted(self, "column_types_")
         if (rows := self._parse_records(X)) is None:
             X = self.align_table(X)
-            rows = self._layout.parse_frame(X)
         if not self.sparse_output_:
-            return self._layout.encode_dense(rows)
-        parts = [slice(start, start + _BLOCK_ROWS) for start in range(0, max(len(rows.numbers), 1), _BLOCK_ROWS)]
-        blocks = [self._layout.encode_sparse(ParsedRows(rows.numbers[part], rows.indicators[part])) for part in parts]
+            return self._layout.encode_dense(rows or self._layout.parse_frame(X))
+        parts = [rows] if rows else map(self._layout.parse_frame, _split_frame(X))
+        blocks = list(map(self._layout.encode_sparse, parts))
         blocks = [stack_rows(blocks) if len(blocks) > 1 else blocks[0]]
         blocks += [self._count_words(X, name) for name in self.text_columns_]
         matrix = sp.hstack(blocks, format="csr") if self.text_columns_ else blocks[0]
@@ -234,3 +233,7 @@ class TabularEncoder(Step):
         tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
+
+
+def _split_frame(frame: Any) -> list[pd.DataFrame]:
+    return [frame[start : start + _BLOCK_ROWS] for start in range(0, max(len(frame), 1), _BLOCK_ROWS)]
