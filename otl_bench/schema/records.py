@@ -17,12 +17,13 @@ from otl_bench.schema.numbers import parse_number
 # What the functions below raise for a value that is invalid or not plain, or that only its column can disambiguate.
 # `convert_column` then reads the column, or names the cell.
 CELL_ERRORS = ValueError, TypeError, OverflowError
-_NUMBER_TYPES = float, int, np.number, np.bool
+# Exact types, because NumPy's duration is a subclass of its integer.
+_NUMBER_TYPES = {float, int, bool, *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])}
 
 
 def read_number(value: Any, cell_format: CellFormat) -> float:
     """Return NaN for a missing value."""
-    number = float(value) if isinstance(value, _NUMBER_TYPES) else _parse_number(read_text(value), cell_format)
+    number = float(value) if type(value) in _NUMBER_TYPES else _parse_number(read_text(value), cell_format)
     if abs(number) > MAX_VALUE:
         raise ValueError(value)
     return number
@@ -41,7 +42,7 @@ def read_text(value: Any) -> str:
     """Return "" for a missing value."""
     if isinstance(value, str):
         return value.strip()
-    if value is None or isinstance(value, _NUMBER_TYPES):
+    if value is None or type(value) in _NUMBER_TYPES:
         return "" if value is None or value != value else format_value(value)
     raise TypeError(value)
 

@@ -167,3 +167,8 @@ def test_errors_name_the_row_and_the_column():
 
 def test_scikit_learn_estimator_checks():
     check_estimator(TabularEncoder(), on_skip=None)
+
+
+def test_a_numpy_duration_in_a_dict_is_in_seconds():
+    encoder = TabularEncoder(scale=False).fit(pd.DataFrame({"wait": pd.to_timedelta([1.5, 4], "s")}))
+    assert encoder.transform([{"wait": np.timedelta64(2 * 10**9, "ns")}])[0, 0] == 2
