@@ -227,7 +227,9 @@ def _locate_invalid_value(X: Any) -> str:
     for index, row in enumerate(X if isinstance(X, list) else ()):
         for name, value in row.items() if isinstance(row, Mapping) else enumerate(row):
             try:
-                (f"{name}{value}".encode(), float(value) if isinstance(value, int) else 0)
+                f"{name}{value}".encode()
+                if isinstance(value, int):
+                    float(value)
             except OverflowError, UnicodeError:
                 return f"row {index}, column {name!a}: the value is too large, or is not Unicode text"
     return "rows: a value is too large, or is not Unicode text"

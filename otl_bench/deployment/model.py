@@ -47,6 +47,7 @@ class LiveModel:
         self.pipeline = pipeline
         self.position = 0  # the number of events
         self.costs = dict(zip(self.classes.learner_labels.tolist(), definition.costs, strict=False)) or None
+        self._kept_columns = None if definition.kept_columns is None else np.array(definition.kept_columns)
         self._generators = _GlobalGenerators() if any(list_imports(definition.model)) else None
 
     @classmethod
@@ -72,8 +73,7 @@ class LiveModel:
         return self.transform_input(self.definition.input.decode_rows(texts))
 
     def transform_input(self, X: Any) -> Rows:
-        kept_columns = self.definition.kept_columns
-        return self.pipeline.transform_rows(X if kept_columns is None else select_columns(X, np.array(kept_columns)))
+        return self.pipeline.transform_rows(select_columns(X, self._kept_columns))
 
     def run_events(self, rows: Rows, numbers: Sequence[int]) -> tuple[Array, Array | None]:
         """`numbers` has each label's class, or UNLABELED. Return the predictions and probabilities, by class number."""
