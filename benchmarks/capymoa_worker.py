@@ -9,15 +9,17 @@ import time
 
 import numpy as np
 from capymoa.classifier import AdaptiveRandomForestClassifier, StreamingRandomPatches
+from capymoa.regressor import AdaptiveRandomForestRegressor
 from capymoa.stream import NumpyStream
 
-LEARNERS = {"ARF": AdaptiveRandomForestClassifier, "SRP": StreamingRandomPatches}
+LEARNERS = {"ARF": AdaptiveRandomForestClassifier, "SRP": StreamingRandomPatches, "ARFRegressor": AdaptiveRandomForestRegressor}
 TREE_COUNT = 30
 
 
 def run_stream(learner_class, X, y, source_count):
     """The first `source_count` rows only train. Rows become Java objects outside the timer."""
-    stream = NumpyStream(X, y, target_type="categorical")
+    is_numeric = learner_class is AdaptiveRandomForestRegressor
+    stream = NumpyStream(X, y, target_type="numeric" if is_numeric else "categorical")
     learner = learner_class(schema=stream.get_schema(), ensemble_size=TREE_COUNT, random_seed=1).moa_learner
     examples = [instance.java_instance for instance in stream]
     for example in examples[:source_count]:
@@ -28,6 +30,9 @@ def run_stream(learner_class, X, y, source_count):
         votes.append(learner.getVotesForInstance(example))
         learner.trainOnInstance(example)
     seconds = time.perf_counter() - start
+    if is_numeric:
+        errors = np.array([row[0] for row in votes]) - y[source_count:]
+        return {"relative_rmse": float(np.sqrt(np.mean(errors**2)) / y[source_count:].std()), "seconds": seconds}
     y_pred = [np.argmax(np.array(row)) if len(row) else 0 for row in votes]
     return {"rate": 100 * float(np.mean(y_pred != y[source_count:])), "seconds": seconds}
 

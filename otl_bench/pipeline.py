@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,20 +14,20 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from otl_bench._numeric.rows import Array, MatrixLike, Rows
 from otl_bench._utils.cache import LRUCache
-from otl_bench._utils.estimator import ClassifierMixin, DataclassEstimator
-from otl_bench.learners.base import OnlineClassifier
+from otl_bench._utils.estimator import DataclassEstimator
 from otl_bench.learners.costs import Costs
 from otl_bench.learners.inputs import SourceData, fit_features, is_empty_batch
+from otl_bench.learners.online import OnlineLearner, pass_classes
 from otl_bench.learners.sources import SourceColumns, validate_domain, validate_sample_weight
 from otl_bench.preprocessing.base import Step
 from otl_bench.preprocessing.chain import Transformer, accepts_tables
 
 
-def _has_probabilities(pipeline: TransferPipeline) -> bool:
-    return hasattr(getattr(pipeline, "learner_", pipeline.steps[-1]), "predict_proba")
+def _learner_has(method: str) -> Callable[[TransferPipeline], bool]:
+    return lambda pipeline: hasattr(getattr(pipeline, "learner_", pipeline.steps[-1]), method)
 
 
-class TransferPipeline(ClassifierMixin, DataclassEstimator):
+class TransferPipeline(DataclassEstimator):
     """Preprocessing steps fitted on the sources, followed by an online learner.
 
     `fit` fits the steps and the learner on the sources. The other methods transform target rows and pass them to the
@@ -39,7 +39,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
     Parameters
     ----------
     steps : list
-        Transformers, then an `OnlineClassifier`. They are copied, not modified.
+        Transformers, then an `OnlineClassifier` or `OnlineRegressor`. They are copied, not modified.
     columns : int, list, mask or dict of them by source, optional
         The input columns that the sources have. By default, the learner's `columns`, which then also refer to the
         input. The pipeline maps them through the steps.
@@ -50,7 +50,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
     ----------
     steps_ : list
         The fitted transformers, including an automatic `TabularEncoder`.
-    learner_ : OnlineClassifier
+    learner_ : OnlineClassifier or OnlineRegressor
         The fitted learner.
 
     Examples
@@ -94,7 +94,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
         """
         if y is None:
             raise ValueError("TransferPipeline requires y to be passed, but the target y is None")
-        labels: Array = column_or_1d(y, warn=True)
+        labels: Array = self._get_learner()._convert_labels(column_or_1d(y, warn=True))
         columns = getattr(self._get_learner(), "columns", None) if self.columns is None else self.columns
         rows = self._fit_steps(SourceData(X, labels, domain, sample_weight, columns, feature_types, pairs, cache))
         if not self.pretrain:
@@ -107,7 +107,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
         if columns is not None and hasattr(self.learner_, "columns"):  # the masks refer to the output of the steps
             self.learner_.columns = {name: self._fitted_steps.masks[name] for name in np.unique(names).tolist()}
         weights = validate_sample_weight(sample_weight, len(labels))
-        self.learner_.fit(rows[order], labels[order], names, weights[order], classes)
+        self.learner_.fit(rows[order], labels[order], names, weights[order], **pass_classes(classes))
         return self
 
     def transform_rows(self, X: MatrixLike, y: ArrayLike | None = None) -> Rows:
@@ -126,25 +126,34 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
         if is_empty_batch(X, y):
             return np.asarray(y)
         rows = self.transform_rows(X, y)
-        return self.learner_.prequential(rows, y, classes)
+        return self.learner_.prequential(rows, y, **pass_classes(classes))
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn more target rows, in order."""
         if not is_empty_batch(X, y):
             rows = self.transform_rows(X, y)
-            self.learner_.partial_fit(rows, y, classes)
+            self.learner_.partial_fit(rows, y, **pass_classes(classes))
         return self
 
     def predict(self, X: MatrixLike, costs: Costs | None = None) -> Array:
         options = {} if costs is None else {"costs": costs}  # a subclass's `predict` need not take it
         return self._get_fitted_learner().predict(self.transform_rows(X), **options)
 
+    @available_if(_learner_has("decision_function"))
     def decision_function(self, X: MatrixLike) -> Array:
         return self._get_fitted_learner().decision_function(self.transform_rows(X))
 
-    @available_if(_has_probabilities)
+    @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: MatrixLike) -> Array:
         return self._get_fitted_learner().predict_proba(self.transform_rows(X))
+
+    @available_if(_learner_has("predict_interval"))
+    def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> Array:
+        return self._get_fitted_learner().predict_interval(self.transform_rows(X), coverage)
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return a classifier's accuracy, or a regressor's R²."""
+        return self._get_fitted_learner().score(self.transform_rows(X), y, sample_weight)
 
     @property
     def classes_(self) -> Array:
@@ -173,7 +182,8 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         step_tags = [get_tags(step) for step in self.steps]
-        tags.classifier_tags = step_tags[-1].classifier_tags
+        for name in ("estimator_type", "classifier_tags", "regressor_tags", "target_tags"):
+            setattr(tags, name, getattr(step_tags[-1], name))
         tags.input_tags.sparse = all(item.input_tags.sparse for item in step_tags)
         tags.input_tags.positive_only = step_tags[0].input_tags.positive_only
         return tags
@@ -188,15 +198,16 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
             named_steps[name if counts[name] == 1 else f"{name}-{counts[name]}"] = step
         return named_steps
 
-    def _get_learner(self) -> OnlineClassifier:
-        if not (isinstance(self.steps, list | tuple) and self.steps and isinstance(self.steps[-1], OnlineClassifier)):
+    def _get_learner(self) -> OnlineLearner:
+        if not (isinstance(self.steps, list | tuple) and self.steps and isinstance(self.steps[-1], OnlineLearner)):
             raise TypeError(
-                f"TransferPipeline: steps must be a list that ends with an OnlineClassifier, not {self.steps!r}; "
-                "give the steps without names, and wrap another library's classifier in Incremental"
+                f"TransferPipeline: steps must be a list that ends with an OnlineClassifier or an OnlineRegressor, not "
+                f"{self.steps!r}; give the steps without names, and wrap another library's classifier in Incremental, "
+                "or its regressor in IncrementalRegressor"
             )
         return self.steps[-1]
 
-    def _get_fitted_learner(self) -> OnlineClassifier:
+    def _get_fitted_learner(self) -> Any:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TransferPipeline is not fitted yet: call fit, partial_fit or prequential")
         return self.learner_
@@ -208,7 +219,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
             self.__dict__.pop(name, None)
         self._fitted_steps, rows = fit_features(self.steps[:-1], sources, learner.encodes_tables)
         self.steps_ = self._fitted_steps.steps
-        self.learner_: OnlineClassifier = copy.deepcopy(learner)
+        self.learner_: Any = copy.deepcopy(learner)
         if sources.pairs is None:  # pairs give the target other columns
             validate_data(self, sources.X, skip_check_array=True)
         # An encoder matches columns by name, and another library's step has its own checks.
@@ -218,7 +229,7 @@ class TransferPipeline(ClassifierMixin, DataclassEstimator):
 
 
 def fit_pipeline(
-    pipeline: TransferPipeline, sources: SourceData, classes: Array, order: Array | None = None
+    pipeline: TransferPipeline, sources: SourceData, classes: Array | None, order: Array | None = None
 ) -> TransferPipeline:
     """Without `sources.y`, only the steps are fitted."""
     if sources.y is None:

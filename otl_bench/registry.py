@@ -24,31 +24,46 @@ if TYPE_CHECKING:
     from otl_bench.experiment.api import run_experiment as run_experiment
     from otl_bench.experiment.task_data import load_tasks as load_tasks
     from otl_bench.learners.adapted import Adapted as Adapted
+    from otl_bench.learners.adapted import AdaptedRegressor as AdaptedRegressor
     from otl_bench.learners.arow import AROW as AROW
     from otl_bench.learners.base import OnlineClassifier as OnlineClassifier
     from otl_bench.learners.baselines import PA as PA
     from otl_bench.learners.baselines import PAIO as PAIO
     from otl_bench.learners.baselines import SourceOnly as SourceOnly
     from otl_bench.learners.boosting import GradientBoosting as GradientBoosting
+    from otl_bench.learners.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from otl_bench.learners.bottleneck import Bottleneck as Bottleneck
     from otl_bench.learners.external import Incremental as Incremental
+    from otl_bench.learners.external import IncrementalRegressor as IncrementalRegressor
     from otl_bench.learners.extra_trees import ExtraTrees as ExtraTrees
+    from otl_bench.learners.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
     from otl_bench.learners.hetotl import HetOTL as HetOTL
     from otl_bench.learners.hetotl import HetOTL0 as HetOTL0
     from otl_bench.learners.homotl import HomOTL1 as HomOTL1
     from otl_bench.learners.homotl import HomOTL2 as HomOTL2
+    from otl_bench.learners.least_squares import RLSRegressor as RLSRegressor
     from otl_bench.learners.logistic import JointLogistic as JointLogistic
     from otl_bench.learners.logistic import PriorLogistic as PriorLogistic
     from otl_bench.learners.multisource import HetOTLMS as HetOTLMS
     from otl_bench.learners.multisource import HomOTLMS as HomOTLMS
     from otl_bench.learners.naive_bayes import NaiveBayes as NaiveBayes
     from otl_bench.learners.neighbors import KNN as KNN
+    from otl_bench.learners.neighbors import KNNRegressor as KNNRegressor
+    from otl_bench.learners.pa_regressors import HomOTLMSRegressor as HomOTLMSRegressor
+    from otl_bench.learners.pa_regressors import PAIORegressor as PAIORegressor
+    from otl_bench.learners.pa_regressors import PARegressor as PARegressor
+    from otl_bench.learners.pa_regressors import SourceOnlyRegressor as SourceOnlyRegressor
+    from otl_bench.learners.regressor import OnlineRegressor as OnlineRegressor
     from otl_bench.learners.stack.estimator import StackOTL as StackOTL
+    from otl_bench.learners.stack.estimator import StackOTLRegressor as StackOTLRegressor
     from otl_bench.learners.third_party import AdaptiveRandomForest as AdaptiveRandomForest
+    from otl_bench.learners.third_party import AdaptiveRandomForestRegressor as AdaptiveRandomForestRegressor
     from otl_bench.learners.third_party import RiverLogistic as RiverLogistic
     from otl_bench.learners.third_party import VowpalWabbit as VowpalWabbit
     from otl_bench.learners.trivial import Majority as Majority
+    from otl_bench.learners.trivial import MeanRegressor as MeanRegressor
     from otl_bench.learners.trivial import NoChange as NoChange
+    from otl_bench.learners.trivial import NoChangeRegressor as NoChangeRegressor
     from otl_bench.pipeline import TransferPipeline as TransferPipeline
     from otl_bench.preprocessing.embedding import TextEmbedder as TextEmbedder
     from otl_bench.preprocessing.fgm import FGM as FGM
@@ -71,7 +86,13 @@ if TYPE_CHECKING:
 type SourceMode = Literal["required", "optional", "pretrain", "each", "each_if_heterogeneous"]
 
 _RUNNER_PARAMETERS = ("columns", "random_state", "source_models")  # the runner sets these, not a config
-_COMPONENT_PACKAGES = {"algorithm": "learners", "step": "preprocessing", "method": "adaptation", "predictor": "ratings"}
+_COMPONENT_PACKAGES = {
+    "algorithm": "learners",
+    "regressor": "learners",
+    "step": "preprocessing",
+    "method": "adaptation",
+    "predictor": "ratings",
+}
 
 
 class ComponentSpec(NamedTuple):
@@ -112,11 +133,11 @@ def load_export(name: str) -> Any:
 
 
 @cache
-def get_components(kind: Literal["algorithm", "step", "method", "predictor"]) -> dict[str, ComponentSpec]:
-    """Map each config name to its component."""
+def get_components(kind: Literal["algorithm", "regressor", "step", "method", "predictor"]) -> dict[str, ComponentSpec]:
+    """Map each config name to its component. The kind "algorithm" is the classifiers."""
     components = {}
     for name, module in get_exports().items():
-        if module.split(".")[1] != _COMPONENT_PACKAGES[kind]:
+        if module.split(".")[1] != _COMPONENT_PACKAGES[kind] or name.endswith("Regressor") != (kind == "regressor"):
             continue
         declaration = read_class_declaration(module, name)
         if declaration is None or declaration.config_name is None:

@@ -4,6 +4,7 @@ Sums run in column order and a zero adds nothing, so both forms give the same bi
 Unsigned indices avoid numba's test for negative ones.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,17 @@ from otl_bench._numeric.jit import INLINE_OPTIONS, compile_allocation_free, comp
 from otl_bench._numeric.rows import Array, RowArrays
 
 NO_LABELS = np.empty(0, np.intp)  # replaces the labels of a block whose rows are all scored and not learned
-UNLABELED = -1  # the label of one row that is scored and not learned
+UNLABELED = -1  # the class index of one row that is scored and not learned; among numeric labels, it is NaN
+
+
+def mark_labeled(labels: Array) -> Array:
+    return labels == labels if labels.dtype.kind == "f" else labels != UNLABELED
+
+
+@compile_inline
+def is_label(label: Any) -> bool:
+    """`mark_labeled` for one event. For compiled code only."""
+    return label == label if isinstance(label, float) else label != UNLABELED
 
 
 def get_row_bounds(X: RowArrays, row: int) -> Any:
@@ -61,7 +72,7 @@ prefetch: Any = _prefetch_element
 
 
 @compile_inline
-def get_label(labels: Array, t: int) -> int:
+def get_label(labels: Array, t: int) -> Any:
     """Return the label of row t of a block, which is UNLABELED if `labels` is NO_LABELS."""
     return labels[t] if len(labels) else UNLABELED
 
@@ -107,10 +118,19 @@ def compute_margin(scores: Array, t: int, label: int) -> tuple[float, int]:
 
 
 @compile_inline
-def compute_pa_step(scores: Array, t: int, label: int, self_kernel: float, C: float, steps: Array) -> bool:
-    """Write the PA-I coefficient of each output into steps[t], and return whether any is non-zero."""
-    if label == UNLABELED or self_kernel == 0:
+def compute_pa_step(
+    scores: Array, t: int, label: Any, self_kernel: float, C: float, epsilon: float, steps: Array
+) -> bool:
+    """Write the PA-I coefficient of each output into steps[t], and return whether any is non-zero.
+
+    A class index has the hinge loss, and a number the ε-insensitive loss.
+    """
+    if not is_label(label) or self_kernel == 0:
         return False
+    if isinstance(label, float):
+        error = label - scores[t, 0]
+        steps[t, 0] = math.copysign(min(max(abs(error) - epsilon, 0.0) / self_kernel, C), error)
+        return abs(error) > epsilon
     margin, top_incorrect_class = compute_margin(scores, t, label)
     if margin >= 1:
         return False

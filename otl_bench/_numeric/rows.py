@@ -46,10 +46,10 @@ class Rows:
     """The rows of the validated `matrix` at the indices `order`, which may repeat.
 
     With a `cache`, `matrix` never changes, and learners share the kernel matrices that they compute on it.
-    `feature_types` is None where the types are not declared.
+    `feature_types` is None where the types are not declared. `keys`, if any, tell which events are of one row.
     """
 
-    __slots__ = ("arrays", "cache", "feature_types", "matrix", "n_features", "order")
+    __slots__ = ("arrays", "cache", "feature_types", "keys", "matrix", "n_features", "order")
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class Rows:
         self.matrix: Matrix = matrix
         self.cache = cache
         self.feature_types = feature_types
+        self.keys: Array | None = None
         n_samples, self.n_features = matrix.shape
         self.order: Array = np.arange(n_samples) if order is None else order
         self.arrays: RowArrays = (
@@ -71,7 +72,16 @@ class Rows:
         return len(self.order)
 
     def __getitem__(self, indices: slice | Array) -> Rows:
-        return Rows(self.matrix, np.ascontiguousarray(self.order[indices]), self.cache, self.feature_types)
+        rows = Rows(self.matrix, np.ascontiguousarray(self.order[indices]), self.cache, self.feature_types)
+        if self.keys is not None:
+            rows.keys = np.ascontiguousarray(self.keys[indices])
+        return rows
+
+    def attach_keys(self, keys: Array) -> Rows:
+        """Return the same rows with these int64 keys."""
+        rows = Rows(self.matrix, self.order, self.cache, self.feature_types)
+        rows.keys = keys
+        return rows
 
     def __deepcopy__(self, _: object) -> Rows:
         return self

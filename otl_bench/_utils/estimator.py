@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self, dataclass_transform
 
-__all__ = ["ClassifierMixin", "DataclassEstimator", "TransformerMixin"]
+__all__ = ["ClassifierMixin", "DataclassEstimator", "RegressorMixin", "TransformerMixin"]
 
 if TYPE_CHECKING:
     # scikit-learn ships no type information, and a subclass of an untyped class accepts every attribute.
@@ -20,12 +20,15 @@ if TYPE_CHECKING:
     class ClassifierMixin:
         def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float: ...
 
+    class RegressorMixin:
+        def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float: ...
+
     class TransformerMixin:
         def fit_transform(self, X: Any, y: ArrayLike | None = None, **parameters: Any) -> Any: ...
         def set_output(self, *, transform: Literal["default", "pandas", "polars"] | None = None) -> Self: ...
 
 else:
-    from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)

@@ -123,7 +123,7 @@ def write_reports(directory: Path, metrics: tuple[str, ...], trust_code: bool) -
 @main.command("compare")
 @click.argument("directories", metavar="DIR...", type=Path, nargs=-1, required=True)
 @click.option("--out", "output_directory", type=Path, required=True, metavar="DIR", help="Write the comparison here.")
-@click.option("--metric", metavar="NAME", help="The metric by which to rank.  [default: mistakes]")
+@click.option("--metric", metavar="NAME", help="The metric by which to rank.  [default: the first config's]")
 @click.option("--control", metavar="NAME", help="Test only this algorithm against each other one.")
 def compare_experiments(
     directories: tuple[Path, ...], output_directory: Path, metric: str | None, control: str | None
@@ -149,6 +149,7 @@ def list_names() -> None:
     sections = {
         "Data sets": DATASETS,
         "Algorithms": _describe_components(get_components("algorithm")) | find_plugins(),
+        "Algorithms for numeric labels": _describe_components(get_components("regressor")),
         "Feature steps": _describe_components(get_components("step")),
         "Adaptation methods": _describe_components(get_components("method")),
         "Rating predictors": _describe_components(get_components("predictor")),

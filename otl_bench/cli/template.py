@@ -17,6 +17,7 @@ dataset:
     west: example-data/west.csv
   label: outcome              # tables only; the other columns are the features, except identifiers
   positive: "yes"
+  # label_type: numeric       # to predict a number; remove `positive` then
   # types: {plan: categorical}   # numeric, categorical, datetime or text; inferred where not given
   # ignore: [x12]
   # time: signed_up           # sorts each domain, and keeps that order

@@ -11,6 +11,7 @@ from otl_bench.config.document import parse_scalars
 from otl_bench.config.section import AS_LIST, ConfigError, Name, Section, check_distinct, check_name
 from otl_bench.limits import MAX_TUNING_CANDIDATES
 from otl_bench.registry import ComponentSpec, find_plugins, get_components, get_exports
+from otl_bench.schema.label_types import CATEGORICAL, NUMERIC, LabelType
 
 ParameterValues = Annotated[list[Any], BeforeValidator(parse_scalars)]
 
@@ -89,6 +90,7 @@ class MethodConfig(ComponentConfig):
 class AlgorithmConfig(ComponentConfig):
     noun = "algorithm"
     registry = get_components("algorithm")
+    label_type: ClassVar[LabelType] = CATEGORICAL
 
     label: Name | None = None
     latex_name: Name | None = None
@@ -211,6 +213,7 @@ class AlgorithmConfig(ComponentConfig):
 
     def validate_settings(self) -> None:
         if self.class_path is None and self.name not in self.registry:
+            self._check_label_type()
             plugins = find_plugins()
             self.class_path = plugins[check_name("algorithm", self.name, [*self.registry, *plugins], "name")]
         if self.adapt and self.uses_sources is False:
@@ -241,8 +244,21 @@ class AlgorithmConfig(ComponentConfig):
                 except ValueError as error:
                     raise ConfigError(("tune", name, index), str(error)) from None
 
+    def _check_label_type(self) -> None:
+        """The name is not in `registry`, but may be an algorithm of the other label type."""
+        if self.name in get_components("regressor"):
+            raise ConfigError(("name",), f"{self.name} is a regressor, so it needs `label_type: numeric` in `dataset`")
+        if self.name in get_components("algorithm"):
+            message = f"{self.name} is a classifier, but the labels are numeric; the regressors are "
+            raise ConfigError(("name",), message + ", ".join(self.registry))
+
     def _get_parts(self) -> list[StepConfig | MethodConfig]:
         return [*self.steps, self.adapt] if self.adapt else [*self.steps]
+
+
+class RegressorConfig(AlgorithmConfig):
+    registry = get_components("regressor")
+    label_type = NUMERIC
 
 
 def format_parameters(parameters: dict[str, Any]) -> str:

@@ -1,6 +1,11 @@
 """The base of every `dataset` section."""
 
-from otl_bench.config.section import Section
+from typing import Annotated
+
+from otl_bench.config.section import Section, build_choice_validator
+from otl_bench.schema.label_types import LABEL_TYPES
+
+LabelTypeName = Annotated[str, build_choice_validator("label type", LABEL_TYPES)]
 
 
 class DatasetConfig(Section):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from otl_bench.config.dataset_base import DatasetConfig
+from otl_bench.config.dataset_base import DatasetConfig, LabelTypeName
 from otl_bench.config.files import FilesConfig
 from otl_bench.config.section import ConfigError, Name, build_choice_validator, check_distinct, check_name
 from otl_bench.datasets.names import (
@@ -16,9 +16,11 @@ from otl_bench.datasets.names import (
     NEWSGROUPS,
     PAPER_NEWSGROUPS,
     RATING_DATASETS,
+    REGRESSION_TABLES,
     REUTERS_DOMAINS,
     TABLE_DATASETS,
 )
+from otl_bench.schema.label_types import CATEGORICAL, NUMERIC
 
 _KINDS = [kind for kind in DATASETS if kind not in RATING_DATASETS]
 
@@ -77,20 +79,15 @@ class ReutersConfig(DatasetConfig):
 
 
 class TableDatasetConfig(DatasetConfig):
-    kind: Literal[
-        "heart",
-        "wine",
-        "adult",
-        "diabetes",
-        "bank",
-        "electricity",
-        "occupancy",
-        "bike",
-        "activity",
-        "covertype",
-        "wisdm",
-        "defects",
-    ]
+    kind: Literal[*TABLE_DATASETS]  # type: ignore[valid-type]
+    label_type: LabelTypeName | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _check_label_type(self) -> Self:
+        actual = NUMERIC if self.kind in REGRESSION_TABLES else CATEGORICAL
+        if self.label_type not in (None, actual.name):
+            raise ConfigError(("label_type",), f"the labels of {self.kind} are {actual.name}")
+        return self
 
     @property
     def is_ordered(self) -> bool:

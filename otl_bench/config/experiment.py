@@ -1,13 +1,13 @@
-"""The schema of a classification experiment."""
+"""The schema of a classification or regression experiment."""
 
 from collections import Counter
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from otl_bench._utils.schedule_values import parse_schedule_value
 from otl_bench.config.base import BaseExperimentConfig
-from otl_bench.config.components import AlgorithmConfig, StepConfig, format_parameters
+from otl_bench.config.components import AlgorithmConfig, RegressorConfig, StepConfig, format_parameters
 from otl_bench.config.datasets import AnyDatasetConfig
 from otl_bench.config.section import (
     AS_LIST,
@@ -19,6 +19,8 @@ from otl_bench.config.section import (
     check_name,
 )
 from otl_bench.config.sweeps import TASK_PARAMETERS, MetricName, SweepConfig
+from otl_bench.evaluation.metrics import choose_main_metric, get_metric_names
+from otl_bench.schema.label_types import CATEGORICAL, NUMERIC, LabelType
 
 RowsOrDuration = Annotated[int | str, Field(union_mode="left_to_right")]
 
@@ -57,6 +59,7 @@ class TaskConfig(Section):
 
 
 class ExperimentConfig(BaseExperimentConfig):
+    label_type: ClassVar[LabelType] = CATEGORICAL
     dataset: AnyDatasetConfig
     columns: dict[Name, ColumnsConfig] = {}
     tasks: Annotated[list[TaskConfig], AS_LIST] | None = Field(None, min_length=1)
@@ -69,7 +72,7 @@ class ExperimentConfig(BaseExperimentConfig):
     costs: dict[Name, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
     resample_sources: bool = False
     measure_transfer: bool = True
-    metrics: Annotated[list[MetricName], AS_LIST] = Field(["mistakes", "time"], min_length=1)
+    metrics: Annotated[list[MetricName], AS_LIST] = Field(list(CATEGORICAL.default_metrics), min_length=1)
     sweep: Annotated[list[SweepConfig], AS_LIST] = []
 
     @field_validator("label_delay", "label_batch")
@@ -78,6 +81,10 @@ class ExperimentConfig(BaseExperimentConfig):
         """A duration stays as it was typed, for the tables' notes."""
         parsed = parse_schedule_value(str(info.field_name), value)
         return parsed if isinstance(parsed, int) else str(value)
+
+    @property
+    def main_metric(self) -> str:
+        return choose_main_metric(self.metrics, self.label_type.error_metric)
 
     def resolve_defaults(self, is_ordered: bool) -> Self:
         """Return a copy with the defaults that depend on whether the data set has a temporal order."""
@@ -132,6 +139,10 @@ class ExperimentConfig(BaseExperimentConfig):
         self._assign_labels()
         check_distinct("task", [task.name for task in self.tasks or []], "tasks", advice="; give each a `name`")
         check_distinct("metric", self.metrics, "metrics")
+        for index, name in enumerate(self.metrics):
+            self._check_metric(name, "metrics", index)
+        if self.costs and self.label_type is NUMERIC:
+            raise ConfigError(("costs",), "`costs` needs categorical labels, but they are numeric")
         if self.costs and "metrics" not in self.model_fields_set:
             self.metrics = ["cost", "mistakes"]
         has_pairs = getattr(self.dataset, "pairs", None) is not None
@@ -149,11 +160,16 @@ class ExperimentConfig(BaseExperimentConfig):
             if not any(map(sweep.requires_signature, self.algorithms)):
                 self.check_sweep_parameter(number, [])
             sweep.check_values(self.algorithms, "sweep", number)
-            if self.costs and "metric" not in sweep.model_fields_set:
-                sweep.metric = "cost"
+            sweep.metric = sweep.metric or ("cost" if self.costs else self.label_type.error_metric)
+            self._check_metric(sweep.metric, "sweep", number, "metric")
         if domain_names := self.dataset.get_domain_names():
             self.resolve_tasks(domain_names)
         return self
+
+    def _check_metric(self, name: str, *key_path: str | int) -> None:
+        if name not in (valid_names := get_metric_names(self.label_type.kind)):
+            message = f"the metric {name} does not apply to {self.label_type.name} labels (`dataset.label_type`)"
+            raise ConfigError(key_path, f"{message}; expected one of {', '.join(valid_names)}")
 
     def _assign_labels(self) -> None:
         """The default label of an algorithm that occurs more than once includes its settings."""
@@ -166,6 +182,13 @@ class ExperimentConfig(BaseExperimentConfig):
                 algorithm.label = f"{algorithm.label} ({suffix})"
         labels = [algorithm.label for algorithm in self.algorithms]
         check_distinct("algorithm", labels, "algorithms", advice="; give each a `label`")
+
+
+class RegressionConfig(ExperimentConfig):
+    label_type = NUMERIC
+    algorithms: Annotated[list[RegressorConfig], AS_LIST] = Field(min_length=1)  # type: ignore[assignment]
+    metrics: Annotated[list[MetricName], AS_LIST] = Field(list(NUMERIC.default_metrics), min_length=1)
+    coverage: float = Field(0.9, gt=0, lt=1)
 
 
 def _format_label_suffix(algorithm: AlgorithmConfig) -> str:
@@ -184,6 +207,8 @@ def _validate_step_order(algorithm: AlgorithmConfig, has_pairs: bool) -> None:
     for index, step in enumerate(algorithm.steps):
         if step.spec.requires_pairs and (index > 0 or not has_pairs):
             raise ConfigError((), "cca and translate need `dataset.pairs`, and must come first")
+        if step.spec.two_classes_only and algorithm.label_type is NUMERIC:
+            raise ConfigError((), f"the step {step.name} takes two classes, but the labels are numeric")
         if step.spec.accepts_tables and index > 0:
             raise ConfigError((), f"the step {step.name} takes the table's columns, so it must come first")
     if has_pairs and algorithm.uses_sources and not any(step.spec.requires_pairs for step in algorithm.steps):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from otl_bench.config.dataset_base import DatasetConfig
+from otl_bench.config.dataset_base import DatasetConfig, LabelTypeName
 from otl_bench.config.section import AS_LIST, Name, Section, build_choice_validator
 from otl_bench.io.options import FORMATS, FileSpec, check_encoding
 from otl_bench.schema.columns import COLUMN_TYPES, DECIMAL_MARKS
@@ -38,6 +38,7 @@ class FilesConfig(DatasetConfig):
     sheet: Name | None = None
     column_names: list[Name] | None = Field(None, min_length=2)
     label: Name | None = None
+    label_type: LabelTypeName | None = None
     matrix: Name | None = None
     time: Name | None = None
     start: Name | None = None

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from otl_bench.config.base import BaseExperimentConfig
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.config.document import Document
-from otl_bench.config.experiment import ExperimentConfig
+from otl_bench.config.experiment import ExperimentConfig, RegressionConfig
 from otl_bench.config.ratings import RATING_KINDS, RatingsConfig
 from otl_bench.config.section import ConfigError
+from otl_bench.datasets.names import REGRESSION_TABLES
 from otl_bench.errors import InputError, KeyPath, format_unknown_name_error
+from otl_bench.schema.label_types import NUMERIC
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,11 @@ def load_config(name: str | PathLike[str]) -> Config:
 
 
 def _select_schema(document: Document) -> type[BaseExperimentConfig]:
-    return RatingsConfig if _get_dataset_kind(document) in RATING_KINDS else ExperimentConfig
+    kind, dataset = _get_dataset_kind(document), document.data.get("dataset")
+    if kind in RATING_KINDS:
+        return RatingsConfig
+    is_numeric = isinstance(dataset, dict) and dataset.get("label_type") == NUMERIC.name
+    return RegressionConfig if is_numeric or kind in tuple(REGRESSION_TABLES) else ExperimentConfig
 
 
 def _get_dataset_kind(document: Document) -> object:

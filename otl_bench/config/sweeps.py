@@ -8,9 +8,9 @@ from otl_bench._utils.parameters import require_integer, validate_parameter
 from otl_bench._utils.schedule_values import SCHEDULE_KEYS, parse_schedule_value
 from otl_bench.config.components import AlgorithmConfig, ParameterValues
 from otl_bench.config.section import ConfigError, Name, Section, build_choice_validator, check_distinct
-from otl_bench.evaluation.metrics import get_metric_names
+from otl_bench.evaluation.metrics import METRICS
 
-MetricName = Annotated[str, build_choice_validator("metric", get_metric_names())]
+MetricName = Annotated[str, build_choice_validator("metric", METRICS)]
 
 TASK_PARAMETERS = ("rows", "sources", "source_rows", *SCHEDULE_KEYS)
 
@@ -18,7 +18,7 @@ TASK_PARAMETERS = ("rows", "sources", "source_rows", *SCHEDULE_KEYS)
 class SweepConfig(Section):
     parameter: Name  # of the task; of the algorithms; or `step.parameter` for a feature step or a method
     values: ParameterValues = Field(min_length=2)
-    metric: MetricName = "mistakes"
+    metric: MetricName = ""  # the experiment sets the default
 
     @property
     def changes_task(self) -> bool:

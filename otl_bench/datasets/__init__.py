@@ -4,7 +4,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otl_bench.datasets.names import DOWNLOADS, RATING_DATASETS, TABLE_DATASETS
+from otl_bench.datasets.names import (
+    CLASSIFICATION_TABLES,
+    DOWNLOADS,
+    RATING_DATASETS,
+    REGRESSION_TABLES,
+    TABLE_DATASETS,
+)
 from otl_bench.errors import InputError, format_unknown_name_error
 from otl_bench.io.options import FileSpec as FileSpec
 
@@ -13,6 +19,14 @@ if TYPE_CHECKING:
     from otl_bench.datasets.files import load_files as load_files
     from otl_bench.datasets.newsgroups import load_newsgroups as load_newsgroups
     from otl_bench.datasets.newsgroups_text import load_newsgroups_text as load_newsgroups_text
+    from otl_bench.datasets.regression_tables import load_abalone as load_abalone
+    from otl_bench.datasets.regression_tables import load_beijing as load_beijing
+    from otl_bench.datasets.regression_tables import load_dc_bike as load_dc_bike
+    from otl_bench.datasets.regression_tables import load_housing as load_housing
+    from otl_bench.datasets.regression_tables import load_seoul_bike as load_seoul_bike
+    from otl_bench.datasets.regression_tables import load_student as load_student
+    from otl_bench.datasets.regression_tables import load_turbine as load_turbine
+    from otl_bench.datasets.regression_tables import load_wine_score as load_wine_score
     from otl_bench.datasets.reuters import load_reuters as load_reuters
     from otl_bench.datasets.sentiment import load_sentiment as load_sentiment
     from otl_bench.datasets.sentiment_text import load_sentiment_text as load_sentiment_text
@@ -31,7 +45,8 @@ if TYPE_CHECKING:
 
 _CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
 _LOADER_MODULES = {f"load_{module}": module for module in ("digits", "files", *_CORPUS_MODULES)}
-_LOADER_MODULES |= {f"load_{name}": "tables" for name in TABLE_DATASETS}
+_LOADER_MODULES |= {f"load_{name}": "tables" for name in CLASSIFICATION_TABLES}
+_LOADER_MODULES |= {f"load_{name.replace('-', '_')}": "regression_tables" for name in REGRESSION_TABLES}
 
 
 def fetch_dataset(name: str) -> Path:

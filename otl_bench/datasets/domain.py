@@ -10,6 +10,7 @@ import numpy as np
 from otl_bench._numeric.rows import Array, Features, Matrix, get_matrix_arrays, is_table, select_field_rows
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.schema.columns import CellFormat, ColumnRecord, get_declared_types
+from otl_bench.schema.label_types import LabelType, get_label_type
 
 
 class RowRange(NamedTuple):
@@ -25,7 +26,7 @@ class Domain:
     """Labelled rows. `X` is a DataFrame with declared column types if the data set is a table."""
 
     X: Features
-    y: Array  # class indices; of two classes, 1 is the positive one
+    y: Array  # numbers, or class indices; of two classes, 1 is the positive one
     columns: Array | None = None  # a mask of the data set's columns that this domain has; None for all
     weights: Array | None = None
     source_order: Array | None = None  # stored permutations, counted from 0
@@ -56,7 +57,7 @@ class Domain:
         return self.X.shape[1] if self.columns is None else int(self.columns.sum())
 
     def count_classes(self, n_classes: int) -> list[int]:
-        return np.bincount(self.y, minlength=n_classes).tolist()
+        return np.bincount(self.y, minlength=n_classes).tolist() if n_classes else []
 
     def count_shared_rows(self, other: Domain) -> int:
         """Count the rows that both domains take from the same file."""
@@ -72,7 +73,7 @@ class Dataset:
     """Domains with common columns and classes."""
 
     domains: Mapping[str, Domain]
-    classes: list[str]
+    classes: list[str]  # empty if the labels are numeric
     column_names: list[str] | None = None
     pairs: tuple[Matrix, Matrix] | None = None  # the same items, unlabelled, on the source's and the target's side
     feature_types: Array | None = None  # of the columns of a matrix, where the loader knows them
@@ -80,6 +81,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     column_records: list[ColumnRecord] = field(default_factory=list)  # of a table: features and dropped columns
     cell_formats: dict[str, CellFormat] = field(default_factory=dict)  # in which a user's tables were read
+    label_format: CellFormat = CellFormat(unit="")  # in which numeric labels were read  # noqa: RUF009
     first_index: int = 0  # of the columns in a user's SVMlight files
     is_ordered: bool = False  # whether the rows of each domain are in time order
     start: Any = None  # the time at which every target's stream starts; None for that of its first row
@@ -88,6 +90,10 @@ class Dataset:
     # column, and the original number of columns.
     original_column_indices: Array | None = None
     n_original_columns: int | None = None
+
+    @property
+    def label_type(self) -> LabelType:
+        return get_label_type(len(self.classes))
 
 
 def get_content_parts(X: Features) -> list[object]:

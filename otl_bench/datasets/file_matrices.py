@@ -52,7 +52,7 @@ def find_used_columns(matrices: Sequence[Matrix], n_classes: int) -> Array | Non
     One unused column remains, so that every row keeps a zero, on which the step `minmax` depends.
     """
     n_features = matrices[0].shape[1]
-    if n_features * n_classes <= MAX_UNCOMPACTED_WEIGHTS or not all(map(sp.issparse, matrices)):
+    if n_features * max(n_classes, 2) <= MAX_UNCOMPACTED_WEIGHTS or not all(map(sp.issparse, matrices)):
         return None
     used = np.unique(np.concatenate([sp.csr_array(X).indices for X in matrices]))
     if 4 * len(used) > n_features:

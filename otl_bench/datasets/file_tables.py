@@ -19,6 +19,8 @@ from otl_bench.schema.columns import CellFormat, ColumnRecord, ColumnType, decla
 from otl_bench.schema.dates import TIME_OF_DAY_DATE, parse_dates
 from otl_bench.schema.frames import is_sparse_frame
 from otl_bench.schema.inference import Schema, find_column, infer_schema
+from otl_bench.schema.labels import parse_numeric_labels
+from otl_bench.schema.numbers import choose_decimal_marks
 from otl_bench.schema.types import infer_column_type
 
 TIME_REASON = "sorts the rows (`time`)"
@@ -36,6 +38,7 @@ class TableRoles(NamedTuple):
     types: Mapping[str, ColumnType]
     decimal: str | None
     day_first: bool | None
+    is_label_numeric: bool
 
 
 def convert_tables(
@@ -60,6 +63,16 @@ def convert_tables(
         types[roles.time] = "numeric" if types.get(roles.time, time_type) == "numeric" else "datetime"
     candidates = [name for name in names if name not in excluded and name not in key_reasons]
     matrices = None if types.keys() & candidates else _convert_sparse_tables(tables, candidates)
+    labels = [
+        _get_labels(file[0], table, roles.label) if file[2] else None for file, table in zip(files, tables, strict=True)
+    ]
+    y, label_formats = _stack_column(tables, roles.label), []
+    if roles.is_label_numeric:
+        for index, (table, column) in enumerate(zip(tables, labels, strict=True)):
+            if column is not None:
+                labels[index], cell_format = _parse_labels(column, table, roles.decimal)
+                label_formats.append(cell_format)
+        y = np.concatenate([np.zeros(len(table)) if x is None else x for table, x in zip(tables, labels, strict=True)])
     schema, stacked = infer_schema(
         [
             table.drop(columns=[roles.label, roles.domain, *(candidates if matrices else ())], errors="ignore")
@@ -69,7 +82,7 @@ def convert_tables(
         excluded=excluded,
         decimal=roles.decimal,
         day_first=roles.day_first,
-        y=_stack_column(tables, roles.label),
+        y=y,
         domain=_stack_column(tables, roles.domain)
         if roles.domain
         else np.arange(len(tables)).repeat(list(map(len, tables))),
@@ -81,7 +94,7 @@ def convert_tables(
     records += [ColumnRecord(name, "numeric") for name in candidates if matrices]
     feature_types = {record.name: record.type for record in records if not record.dropped_reason}
     loaded = []
-    for index, ((path, _, is_labeled), table) in enumerate(zip(files, tables, strict=True)):
+    for index, ((path, *_), table) in enumerate(zip(files, tables, strict=True)):
         mask = np.array([name in table for name in feature_types])
         if not mask.any():
             dropped = format_truncated_list(f"{name}: {reason}" for name, _, reason in records if reason)
@@ -90,14 +103,14 @@ def convert_tables(
         loaded.append(
             LoadedFile(
                 matrices[index] if matrices else declare_column_types(rows[list(feature_types)], feature_types),
-                _get_labels(path, table, roles.label) if is_labeled else None,
+                labels[index],
                 feature_mask=None if mask.all() else mask,
                 weights=_get_weights(rows[roles.weight]) if roles.weight in table else None,
                 times=_get_times(rows[roles.time]) if roles.time in table else None,
                 domains=table.get(roles.domain),
             )
         )
-    return loaded, Schema(records, schema.formats)
+    return loaded, Schema(records, schema.formats, *label_formats[:1])
 
 
 def parse_start(start: object, file: LoadedFile, day_first: bool | None) -> Any:
@@ -163,6 +176,17 @@ def _get_labels(path: Path, table: pd.DataFrame, name: str | None) -> pd.Series:
     if is_data_row and name in Cells(labels).texts:
         raise InputError(f"{path}: {name!r} is a label and a column; if there is no header, give `column_names:`")
     return labels
+
+
+def _parse_labels(labels: pd.Series, table: pd.DataFrame, decimal: str | None) -> tuple[pd.Series, CellFormat]:
+    """The table's other numbers may tell whether 1,200 has decimals."""
+    cells = {name: Cells(column) for name, column in table.items() if not decimal and column.dtype == "str"}
+    numeric = {
+        name: part for name, part in cells.items() if name == labels.name or infer_column_type([part]) == "numeric"
+    }
+    marks = choose_decimal_marks(numeric, table.attrs.get("delimiter"))
+    numbers, cell_format = parse_numeric_labels(labels, marks.get(labels.name, decimal))
+    return pd.Series(numbers, labels.index, name=labels.name), cell_format
 
 
 def _get_complete_array(column: pd.Series) -> Array:

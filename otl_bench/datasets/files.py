@@ -21,7 +21,8 @@ from otl_bench.io.tables import get_format, parse_table, read_table
 from otl_bench.schema.cells import Cells
 from otl_bench.schema.columns import ColumnType
 from otl_bench.schema.inference import Schema
-from otl_bench.schema.labels import encode_labels
+from otl_bench.schema.label_types import LABEL_TYPES, NUMERIC
+from otl_bench.schema.labels import encode_labels, parse_numeric_labels
 from otl_bench.schema.words import count_words
 
 # The formats to which each argument applies. An argument that applies to none of the files is an error.
@@ -41,6 +42,7 @@ def load_files(
     path: FilePath | None = None,
     domain: str | None = None,
     label: str | None = None,
+    label_type: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -72,6 +74,9 @@ def load_files(
         Instead of `domains`: one table, and the column that names each row's domain.
     label, time, text, weight, matrix : str, optional
         The column or variable with that role.
+    label_type : {"categorical", "numeric"}, optional
+        Whether the labels are classes or, for regression, numbers. The default is classes, unless they look like a
+        quantity, which is an error.
     start : str, number or datetime, optional
         The time at which the targets' streams start and the sources end. It applies to the tasks, not to the domains.
     allow_lookahead : bool, default=False
@@ -104,10 +109,16 @@ def load_files(
     for argument, is_given in {"start": start is not None, "allow_lookahead": allow_lookahead}.items():
         if is_given and not time:
             raise ArgumentError((argument,), f"`{argument}` needs `time`, the column with each row's date")
+    if label_type not in (None, *LABEL_TYPES):
+        raise ArgumentError(("label_type",), format_unknown_name_error("label type", str(label_type), LABEL_TYPES))
+    is_numeric = label_type == NUMERIC.name
+    for argument, value in {"positive": positive, "classes": classes}.items():
+        if is_numeric and value is not None:
+            raise ArgumentError((argument,), f"`{argument}` needs categorical labels, but `label_type` is numeric")
     label = None if label is None else str(label)  # pandas names columns 0, 1, ...
     options = ReadOptions(format, encoding, sheet, column_names, label, weight, matrix)
     ignore = [ignore] if isinstance(ignore, str) else ignore
-    roles = TableRoles(label, domain, time, text, weight, ignore, types or {}, decimal, day_first)
+    roles = TableRoles(label, domain, time, text, weight, ignore, types or {}, decimal, day_first, is_numeric)
     requested: dict[KeyPath, FilePath | FileSpec] = {("domains", name): file for name, file in (domains or {}).items()}
     if path:
         requested["path",] = path
@@ -123,14 +134,20 @@ def load_files(
     if time:
         for key in files.keys() - _PAIR_KEYS:
             files[key] = files[key].take_rows(np.argsort(np.asarray(files[key].times), kind="stable"))
-    class_names, y = encode_labels(
-        {str(key[1]): file.labels for key, file in files.items() if file.labels is not None},
-        None if classes is None else list(map(str, classes)),
-        None if positive is None else str(positive),
-        share_column=bool(path),
-    )
-    class_counts = zip(class_names, np.bincount(np.concatenate(list(y.values()))), strict=True)
-    notes += [f"The class {name!r} has only one row." for name, count in class_counts if count == 1][:5]
+    labels = {str(key[1]): file.labels for key, file in files.items() if file.labels is not None}
+    if is_numeric:
+        class_names: list[str] = []
+        y = {name: parse_numeric_labels(column, decimal or ".")[0] for name, column in labels.items()}
+    else:
+        class_names, y = encode_labels(
+            labels,
+            None if classes is None else list(map(str, classes)),
+            None if positive is None else str(positive),
+            share_column=bool(path),
+            is_declared=bool(label_type),
+        )
+        class_counts = zip(class_names, np.bincount(np.concatenate(list(y.values()))), strict=True)
+        notes += [f"The class {name!r} has only one row." for name, count in class_counts if count == 1][:5]
     has_word_counts = bool(text) and not keep_text
     if has_word_counts:
         files = {key: _count_words(file) for key, file in files.items()}
@@ -152,6 +169,7 @@ def load_files(
         notes=notes,
         column_records=schema.records,
         cell_formats=schema.formats,
+        label_format=schema.label_format,
         first_index=first_index,
         is_ordered=bool(time),
         start=None if start is None else parse_start(start, next(files["domains", name] for name in y), day_first),

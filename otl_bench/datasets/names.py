@@ -21,7 +21,7 @@ _RACES = ("White", "Black", "Asian-Pac-Islander", "Amer-Indian-Eskimo", "Other")
 _BLOCKS = ("block-1", "block-2", "block-3")
 _USER_GROUPS = ("users-1-9", "users-10-18", "users-19-27", "users-28-36")
 
-TABLE_DATASETS = {
+CLASSIFICATION_TABLES = {
     "heart": TableLayout("Heart disease in four hospitals", _HOSPITALS, _HOSPITALS),
     "wine": TableLayout("Quality of red and white wines", ("red", "white"), ("red", "white")),
     "adult": TableLayout("Census income, by race", _RACES, ("Black", "Asian-Pac-Islander")),
@@ -45,6 +45,27 @@ TABLE_DATASETS = {
         ("ant", "xalan", "poi"),
     ),
 }
+REGRESSION_TABLES = {
+    "dc-bike": TableLayout("Hourly bike rentals in Washington, in time order", ("2011-a", "2011-b"), ("2012",), True),
+    "seoul-bike": TableLayout(
+        "Hourly bike rentals in Seoul, in time order", ("Winter", "Spring", "Summer"), ("Autumn",), True
+    ),
+    "turbine": TableLayout(
+        "NOx emissions of a gas turbine, in time order", ("2011", "2012", "2013"), ("2014", "2015"), True
+    ),
+    "beijing": TableLayout(
+        "PM2.5 at four stations in Beijing, in time order", ("Dongsi", "Gucheng", "Shunyi"), ("Huairou",), True
+    ),
+    "student": TableLayout("Final grades in two school subjects", ("por",), ("mat",)),
+    "wine-score": TableLayout("Quality scores of red and white wines", ("red", "white"), ("red", "white")),
+    "abalone": TableLayout("Ages of abalones, by sex", ("M", "F", "I"), ("I", "F")),
+    "housing": TableLayout(
+        "House values in California, by distance from the ocean",
+        ("<1H OCEAN", "INLAND", "NEAR OCEAN", "NEAR BAY"),
+        ("NEAR BAY", "INLAND"),
+    ),
+}
+TABLE_DATASETS = CLASSIFICATION_TABLES | REGRESSION_TABLES
 RATING_DATASETS = {
     "eachmovie": "EachMovie ratings, a subset: the source of CodeBook transfer",
     "book-crossing": "Book-Crossing ratings, a subset",

@@ -128,9 +128,61 @@ _CHECKSUMS = {
         },
         f"{_DEFECTS}/poi-3.0.csv": {"poi-3.0.csv": "ef54d99385374fb5999f13fb27e7afdacf1971b0a2b856966c390426e75807af"},
     },
+    "dc-bike": {
+        f"{_UCI}/275/bike+sharing+dataset.zip": {
+            "hour.csv": "e03de4ee4ef4dc376ac6e04bf829673c6269e8eba5c60fa121640fa2f829504f",
+        },
+    },
+    "seoul-bike": {
+        f"{_UCI}/560/seoul+bike+sharing+demand.zip": {
+            "SeoulBikeData.csv": "373339b71a8935d69e9af0abf26a70744632119862eeb3919efb389a7b749c60",
+        },
+    },
+    "turbine": {
+        f"{_UCI}/551/gas+turbine+co+and+nox+emission+data+set.zip": {
+            "gt_2011.csv": "d87ceef9aa59533cc7d924d10de241b1b06ecd11f9b26bab59191ea0f8a76b9a",
+            "gt_2012.csv": "be54b9d0e1a7de40c55d32fa489e75de892b000c066b5a09f09a19124ee29100",
+            "gt_2013.csv": "13c437bb440ec2045bd12057e6654c41dd4107a661eac16ba2e878e897a08f9e",
+            "gt_2014.csv": "c2a03c92c9c3207aad0c6be7de8d9b5b4bfa4720ad0efb2c1f21b6cec4d3f3fa",
+            "gt_2015.csv": "9b08f35fde0d4b138232a605db4093c2b8bf9d6757e6f1fbd9534ad616c13591",
+        },
+    },
+    "beijing": {
+        f"{_UCI}/501/beijing+multi+site+air+quality+data.zip": {
+            "PRSA_Data_Dongsi_20130301-20170228.csv": (
+                "9c0020214425e5ee2a64d42f97a1f632e1d8f6b53ad50edd85a686cc7999f27e"
+            ),
+            "PRSA_Data_Gucheng_20130301-20170228.csv": (
+                "10ae48801ea55869fee56a48b885fb1127859c130551888d71673f34216ba951"
+            ),
+            "PRSA_Data_Huairou_20130301-20170228.csv": (
+                "812dcbe848b3ba2c2d25731064797bff803c46eb0c602156a1fa044df136dc26"
+            ),
+            "PRSA_Data_Shunyi_20130301-20170228.csv": (
+                "520b59e4ead3b0cfe7f1ed673e30275de8441e999db6f413d5172d2277b8c15a"
+            ),
+        },
+    },
+    "student": {
+        f"{_UCI}/320/student+performance.zip": {
+            "student-mat.csv": "e47f9ee225e1ee6e69b7564e6dac7123e80b8486677fe111f351964cef5dec80",
+            "student-por.csv": "a7594a11d7771c0efe1a740824e0e833da9c4cad07c39a9766a874575563fb3f",
+        },
+    },
+    "abalone": {
+        f"{_GITHUB}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f/abalone.csv": {
+            "abalone.csv": "eb2de13be807e9bb9ec4128b9c89b98ab23d7739121cfd17b7dde69b46ba7bf6",
+        },
+    },
+    "housing": {
+        f"{_GITHUB}/ageron/data/2ea73147454d2ff8c8a933913be4606f05b352ca/housing/housing.csv": {
+            "housing.csv": "2364609dc48bec7df3ba9dbb7041478e704ecddcee70ef1827ec3fc49d22c0cc",
+        },
+    },
 }
 
 TABLE_FILES = {
     name: [PinnedFiles(name, (url,), checksums) for url, checksums in downloads.items()]
     for name, downloads in _CHECKSUMS.items()
 }
+TABLE_FILES["wine-score"] = TABLE_FILES["wine"]

@@ -52,7 +52,7 @@ class Deployment:
     Attributes
     ----------
     classes : list
-        The labels of the classes, including those that arrived later.
+        The labels of the classes, including those that arrived later. A regressor has none.
 
     Examples
     --------
@@ -93,19 +93,20 @@ class Deployment:
         sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
         costs: Costs | None = None,
+        coverage: float = 0.9,
         pairs: tuple[MatrixLike, MatrixLike] | None = None,
     ) -> Self:
         """Fit a copy of `model` on the sources, and store it in `directory`, which must be new or empty.
 
-        `model` is a learner, a pipeline, or an unfitted scikit-learn or river classifier. `classes` fixes the classes.
-        Without `y`, there are no sources, and `X` gives only the types of the columns. `costs` are those of
-        `evaluate_prequential`, and the other arguments those of `TransferPipeline.fit`.
+        `model` is a learner, a pipeline, or an unfitted scikit-learn or river model. `classes` fixes the classes.
+        Without `y`, there are no sources, and `X` gives only the types of the columns. `costs` and `coverage` are those
+        of `evaluate_prequential`, and the other arguments those of `TransferPipeline.fit`.
         """
         from otl_bench.deployment.estimators import define_from_model
 
         check_new_directory(Path(directory))
         sources = SourceData(X, y, domain, sample_weight, pairs=pairs)
-        return cls._store(Path(directory), *define_from_model(model, sources, classes, costs))
+        return cls._store(Path(directory), *define_from_model(model, sources, classes, costs, coverage))
 
     @classmethod
     def open(cls, directory: str | PathLike[str], *, trust_code: bool = False) -> Self:
@@ -125,10 +126,10 @@ class Deployment:
     @property
     def classes(self) -> list[Any]:
         with self._open_transaction():
-            return self._replica.synchronize().classes.sorted_labels
+            return self._replica.synchronize().codec.sorted_labels
 
     def predict(self, X: MatrixLike, ids: ArrayLike) -> pd.DataFrame:
-        """Return the columns `id`, `prediction` and, if the learner has them, `probability_<class>`.
+        """Return the columns `id` and `prediction`, and `lower` and `upper` or any `probability_<class>`.
 
         An id that was predicted before must have the same row, and gets its stored prediction.
         """
@@ -205,9 +206,9 @@ def check_new_directory(directory: Path) -> None:
 
 def build_prediction_frame(ids: list[Any], predictions: Predictions) -> pd.DataFrame:
     columns: dict[str, Any] = {"id": ids, "prediction": predictions.labels}
-    if predictions.probabilities is not None:
-        names = [f"probability_{label}" for label in predictions.classes]
-        columns.update(zip(names, predictions.probabilities.T, strict=True))
+    if predictions.outputs is not None:
+        names = [f"probability_{label}" for label in predictions.classes] or ["lower", "upper"]
+        columns.update(zip(names, predictions.outputs.T, strict=True))
     return pd.DataFrame(columns)
 
 

@@ -15,7 +15,8 @@ from otl_bench._numeric.rows import Array, is_table, stack_masks, validate_matri
 from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
 from otl_bench.deployment.journal import Journal
 from otl_bench.learners.inputs import SourceData
-from otl_bench.schema.columns import declare_column_types
+from otl_bench.schema.columns import CellFormat, declare_column_types
+from otl_bench.schema.label_types import LabelType, get_label_type
 
 _DEFINITION, _ARRAYS, _TABLE = "definition.json", "sources.npz", "sources.arrow"
 
@@ -45,7 +46,9 @@ class Definition(BaseModel):
     ignored_columns: list[str] = []  # known, and so ignored without a warning
     source_names: list[Any] = []
     is_target: bool = False  # whether the stored rows give only the columns' types
-    n_classes: int  # at the start
+    n_classes: int  # at the start; 0 for numeric labels
+    coverage: float | None = None  # of the intervals, for numeric labels
+    label_format: CellFormat = CellFormat(unit="")  # of numeric labels that arrive as text
     has_fixed_classes: bool = False
     costs: list[float] = []  # by class number
     metrics: list[str] = []
@@ -54,12 +57,16 @@ class Definition(BaseModel):
     import_directory: str | None = None
 
     @property
+    def label_type(self) -> LabelType:
+        return get_label_type(self.n_classes)
+
+    @property
     def is_study(self) -> bool:
         return bool(self.config_text)
 
 
 class StoredSources(NamedTuple):
-    data: SourceData  # its labels are class numbers
+    data: SourceData  # its labels are class numbers, or numeric
     order: Array | None
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.stats import chi2_contingency
 
-from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array, convert_to_dense, is_table, select_rows
 from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.names import normalize_name
@@ -27,7 +26,7 @@ _BIN_COUNT = 10
 
 class ColumnDiagnosis(NamedTuple):
     name: str
-    reliance: float  # the share of the predictions that change when the column is shuffled
+    reliance: float  # how much the predictions change when the column is shuffled
     distance: float | None  # in total variation; None without source values
     p_value: float | None  # Holm-adjusted
 
@@ -38,7 +37,7 @@ class ColumnDiagnosis(NamedTuple):
 
 def measure_source_weights(model: LiveModel, texts: list[str]) -> dict[Any, float]:
     """Return each source's mean weight on these rows, if the learner reports any. This changes `model`."""
-    model.run_events(model.transform_rows(texts), [UNLABELED] * len(texts))
+    model.predict_rows(model.transform_rows(texts))
     learner: Any = model.pipeline.learner_
     weights = getattr(learner, "source_weights_", None)
     return {} if weights is None else dict(zip(learner.sources_, np.mean(weights, axis=0).tolist(), strict=True))
@@ -58,7 +57,7 @@ def diagnose_columns(model: LiveModel, texts: list[str], sources: SourceData) ->
     reliance, tests = {}, {}
     for index in indices.tolist():
         name, values = names[index], _get_column(X, index)
-        reliance[name] = float(np.mean(_predict_rows(model, _shuffle_column(X, index, order)) != predictions))
+        reliance[name] = _measure_change(predictions, _predict_rows(model, _shuffle_column(X, index, order)))
         source_values = _get_source_column(sources, index, model.definition)
         if source_values.count() > 1:
             samples = _measure_known_words(source_values, values) if name in text_names else (source_values, values)
@@ -70,9 +69,16 @@ def diagnose_columns(model: LiveModel, texts: list[str], sources: SourceData) ->
     ]
 
 
+def _measure_change(before: Array, after: Array) -> float:
+    """Return the share of changed classes, or the size of the changes relative to that between two random rows."""
+    if before.dtype.kind != "f":
+        return float(np.mean(after != before))
+    return float(np.sqrt(np.mean((after - before) ** 2) / (2 * before.var()))) if np.ptp(before) else 0.0
+
+
 def _predict_rows(model: LiveModel, X: Any) -> Array:
     rows = model.transform_input(model.definition.input.convert_frame(X) if is_table(X) else X)  # type: ignore[union-attr]
-    return model.run_events(rows, [UNLABELED] * len(rows))[0]
+    return model.predict_rows(rows)[0]
 
 
 def _get_column(X: Any, index: int) -> pd.Series:

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from otl_bench._numeric.rows import convert_to_matrix
+from otl_bench._numeric.rows import Array, convert_to_matrix
 from otl_bench.deployment.definition import Definition, FileLayout, StoredSources
 from otl_bench.deployment.description import Describer
 from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
-from otl_bench.learners.base import OnlineClassifier
+from otl_bench.learners.conformal import validate_coverage
 from otl_bench.learners.costs import Costs, encode_costs
-from otl_bench.learners.external import Incremental
+from otl_bench.learners.external import Incremental, IncrementalRegressor
 from otl_bench.learners.inputs import SourceData, encode_labels, validate_labels
+from otl_bench.learners.online import OnlineLearner
+from otl_bench.learners.row_by_row import get_estimator_type
 from otl_bench.learners.sources import resolve_source_masks, validate_domain, validate_sample_weight
 from otl_bench.pipeline import TransferPipeline
 from otl_bench.preprocessing.base import Step
@@ -25,32 +27,34 @@ from otl_bench.preprocessing.tabular import TabularEncoder
 from otl_bench.schema.columns import CellFormat, ColumnType, declare_column_types, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like
 from otl_bench.schema.inference import Schema, infer_schema
+from otl_bench.schema.label_types import NUMERIC
 
 
 def define_from_model(
-    model: Any, data: SourceData, classes: Any, costs: Costs | None
+    model: Any, data: SourceData, classes: Any, costs: Costs | None, coverage: float
 ) -> tuple[Definition, list[Any], StoredSources]:
     """Return the definition, the class labels and the sources. A table is converted once, as `load_files` does it."""
-    model = copy.deepcopy(
-        model if isinstance(model, OnlineClassifier | TransferPipeline) else Incremental(estimator=model)
-    )
+    if not isinstance(model, OnlineLearner | TransferPipeline):
+        model = (IncrementalRegressor if get_estimator_type(model) == "regressor" else Incremental)(estimator=model)
+    model = copy.deepcopy(model)
     pipeline = model if isinstance(model, TransferPipeline) else TransferPipeline([model])
     learner = pipeline._get_learner()
     first_step = pipeline.steps[0] if len(pipeline.steps) > 1 else None
     is_raw = not learner.encodes_tables or not isinstance(first_step, Step | None)
     X, form = _convert_sources(data.X, first_step, is_raw)
     label_name = getattr(data.y, "name", None)
-    if data.y is None and classes is None:
-        raise ValueError("a deployment needs the sources' labels `y` or, without sources, `classes`")
-    y: Any = None if data.y is None else validate_labels(data.y, X.shape[0], "Deployment.create")
-    labels = np.unique(y if classes is None else classes)
-    if not all(isinstance(label, int | float | str) for label in labels.tolist()):
-        raise ValueError(f"the labels must be text or numbers, not {labels.dtype}")
+    y: Any = learner._convert_labels(data.y)
+    y = None if y is None else validate_labels(y, X.shape[0], "Deployment.create")
+    is_numeric = learner.label_type is NUMERIC
+    if is_numeric and not (classes is None and costs is None):
+        raise ValueError(f"{learner._get_model_name()} is a regressor, so it takes neither classes nor costs")
+    validate_coverage(coverage)
+    labels = np.empty(0) if is_numeric else _find_classes(y, classes)
     domain = validate_domain(data.domain, X.shape[0])
     names = np.unique(domain).tolist()
     selection = getattr(learner, "columns", None) if pipeline.columns is None else pipeline.columns
     masks = resolve_source_masks(selection, names, X.shape[1], getattr(X, "columns", None))
-    numbers = None if y is None else encode_labels(y, labels)
+    numbers = y if y is None or is_numeric else encode_labels(y, labels)
     weights = validate_sample_weight(data.sample_weight, X.shape[0])
     data = SourceData(X, numbers, domain, weights, dict(zip(names, masks, strict=True)), pairs=data.pairs)
     pipeline.columns = None
@@ -73,11 +77,21 @@ def define_from_model(
         source_names=[] if y is None else names,
         is_target=y is None,
         n_classes=len(labels),
+        coverage=coverage if is_numeric else None,
         has_fixed_classes=classes is not None,
         costs=[] if costs is None else encode_costs(costs, labels).tolist(),
         files=FileLayout(label=None if label_name is None else str(label_name)),
     )
     return definition, labels.tolist(), StoredSources(data, None)
+
+
+def _find_classes(y: Any, classes: Any) -> Array:
+    if y is None and classes is None:
+        raise ValueError("a deployment needs the sources' labels `y` or, without sources, `classes`")
+    labels = np.unique(y if classes is None else classes)
+    if not all(isinstance(label, int | float | str) for label in labels.tolist()):
+        raise ValueError(f"the labels must be text or numbers, not {labels.dtype}")
+    return labels
 
 
 def describe_pipeline(pipeline: TransferPipeline, describer: Describer) -> Any:

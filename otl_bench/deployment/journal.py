@@ -36,9 +36,9 @@ class Event(NamedTuple):
     time: float
     id: str
     is_label: int
-    value: int  # the number of the predicted or the true class
+    value: Any  # the predicted or the true label: a number, or that of a class
     origin: int | None
-    probabilities: bytes | None
+    probabilities: bytes | None  # or the bounds of an interval
     row: str | None
 
 
@@ -133,17 +133,18 @@ class Journal:
         """Each item has the fields of an Event."""
         self.connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", events)
 
-    def iterate_events(self, position: int) -> Iterator[tuple[list[str], list[int]]]:
-        """Yield chunks of the events after `position`: their rows, and their labels or -1."""
-        query = """SELECT event.position, coalesce(event.row, prediction.row), iif(event.is_label, event.value, -1)
+    def iterate_events(self, position: int) -> Iterator[tuple[list[str], list[Any], list[int]]]:
+        """Yield chunks of the events after `position`: rows, labels or None, and each row's first position."""
+        query = """SELECT event.position, coalesce(event.row, prediction.row), iif(event.is_label, event.value, NULL),
+            coalesce(event.origin, event.position)
             FROM events event LEFT JOIN events prediction ON prediction.position = event.origin
             WHERE event.position > ? ORDER BY event.position"""
         for chunk in self._iterate_chunks(query, position):
-            positions, rows, labels = map(list, zip(*chunk, strict=True))
+            positions, rows, labels, origins = map(list, zip(*chunk, strict=True))
             position += len(chunk)
             if positions[-1] != position or None in rows:
                 raise StorageError(f"{self.path}: an event before number {positions[-1]:,} is lost; restore a backup")
-            yield rows, labels
+            yield rows, labels, origins
 
     def count_rows(self) -> dict[str, int]:
         """Count the rows that are predicted, that are labelled, and that are predicted without a label so far."""
@@ -151,9 +152,10 @@ class Journal:
         n_events, n_labels, n_matched = map(int, self.connection.execute(query).fetchone())
         return {"predicted": n_events - n_labels, "labeled": n_labels, "pending": n_events - n_labels - n_matched}
 
-    def count_outcomes(self) -> list[tuple[int, int, int]]:
-        """Return the confusion matrix: a true class, a predicted class and a count."""
-        query = f"SELECT label.value, prediction.value, count(*) FROM {_OUTCOMES} GROUP BY 1, 2"
+    def count_outcomes(self, with_outputs: bool) -> list[tuple[Any, Any, bytes | None, int]]:
+        """Count the rows that have each label, prediction and, with `with_outputs`, probabilities or interval."""
+        outputs = "prediction.probabilities" if with_outputs else "NULL"
+        query = f"SELECT label.value, prediction.value, {outputs}, count(*) FROM {_OUTCOMES} GROUP BY 1, 2, 3"
         return self.connection.execute(query).fetchall()
 
     def iterate_outcomes(self) -> Iterator[tuple[Any, ...]]:
@@ -163,7 +165,7 @@ class Journal:
             ON label.id = prediction.id AND label.is_label = 1 WHERE NOT prediction.is_label ORDER BY 2"""
         return self._iterate_chunks(query)
 
-    def iterate_labels(self) -> Iterator[tuple[int, int]]:
+    def iterate_labels(self) -> Iterator[tuple[int, Any]]:
         return self.connection.execute("SELECT position, value FROM events WHERE is_label ORDER BY position")
 
     def read_latest_rows(self, count: int) -> list[str]:

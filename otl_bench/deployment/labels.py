@@ -1,5 +1,6 @@
-"""The ids, labels and probabilities of a request, in the form in which the journal has them."""
+"""The ids, labels, probabilities and intervals of a request, in the form in which the journal has them."""
 
+import math
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -9,11 +10,17 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array
+from otl_bench.deployment.definition import Definition
 from otl_bench.errors import InputError, format_truncated_list, format_unknown_name_error, is_one_line
+from otl_bench.learners.conformal import build_intervals
+from otl_bench.learners.experts import convert_logits_to_probabilities
+from otl_bench.limits import OUT_OF_RANGE
 from otl_bench.schema.cells import MISSING_MARKERS, PLACEHOLDERS, create_cell_error
+from otl_bench.schema.columns import CellFormat
 from otl_bench.schema.labels import get_label_key
-from otl_bench.schema.records import read_text
+from otl_bench.schema.records import CELL_ERRORS, read_number, read_text
 
 _FLOAT_SPELLING = re.compile(r"-?\d+\.0")  # pandas writes integers so beside a missing value
 _MIN_RECODED_LABELS = 10
@@ -76,7 +83,7 @@ class Classes:
             spellings = {str(kind(label)): number for number, label in enumerate(labels) for kind in (int, bool)}
             self._numbers_by_text |= spellings | {text.lower(): number for text, number in spellings.items()}
 
-    def encode_labels(self, labels: Items, accepts_new: bool) -> tuple[list[int | None], list[Any]]:
+    def encode_labels(self, labels: Items, accepts_new: bool) -> tuple[list[Any], list[Any]]:
         """Return each label's class number, or None for a missing label, and the new classes."""
         texts = []
         for value in labels.values:
@@ -103,6 +110,24 @@ class Classes:
             raise InputError(labels.format_error(0, message))
         return list(map(numbers.__getitem__, texts)), new_labels
 
+    def get_label(self, value: Any) -> Any:
+        """Return the label that a value of the journal stands for."""
+        return self.labels[value]
+
+    def convert_to_learner(self, values: Any) -> Array:
+        """Return the learner's encoded labels for the journal's values, among which None is no label."""
+        numbers = np.array([UNLABELED if value is None else value for value in values], np.intp)
+        return np.where(numbers == UNLABELED, UNLABELED, self.indices[numbers])
+
+    def convert_from_learner(self, predictions: Array, scores: Array | None) -> tuple[Array, Array | None]:
+        """Return the journal's values, and the probabilities by class number."""
+        probabilities = None if scores is None else convert_logits_to_probabilities(scores)[:, self.indices]
+        return self.numbers[predictions], probabilities
+
+    def unpack_outputs(self, blobs: Sequence[bytes | None]) -> Array:
+        """Return a column for each class, in the learner's order. A class that arrived after a prediction has 0."""
+        return _unpack_doubles(blobs, len(self.labels))[:, self.numbers]
+
     def _create_label(self, text: str, accepts_new: bool) -> Any:
         is_word, value, _ = get_label_key(text)
         if not accepts_new:
@@ -123,15 +148,51 @@ class Classes:
         return np.array([-1, 1]) if len(self.labels) == 2 else np.arange(len(self.labels))
 
 
-def pack_probabilities(probabilities: Array | None, n_rows: int) -> list[bytes | None]:
-    """Return little-endian doubles for each row."""
-    if probabilities is None:
+class Numbers:
+    """The counterpart of `Classes` for numeric labels, which the journal has as they are, with their intervals."""
+
+    def __init__(self, cell_format: CellFormat, coverage: float) -> None:
+        self.cell_format = cell_format
+        self.coverage = coverage
+        self.labels = self.sorted_labels = list[Any]()
+
+    def encode_labels(self, labels: Items, accepts_new: bool) -> tuple[list[Any], list[Any]]:
+        numbers: list[float | None] = []
+        for index, value in enumerate(labels.values):
+            try:
+                number = math.nan if value is pd.NA else read_number(value, self.cell_format)
+            except CELL_ERRORS:
+                raise InputError(labels.format_error(index, f"{str(value)[:40]!r} {OUT_OF_RANGE}")) from None
+            numbers.append(None if math.isnan(number) else number)
+        return numbers, []
+
+    def get_label(self, value: Any) -> Any:
+        return value
+
+    def convert_to_learner(self, values: Any) -> Array:
+        return np.array(values, float)
+
+    def convert_from_learner(self, predictions: Array, radii: Any) -> tuple[Array, Array | None]:
+        return predictions, build_intervals(predictions, radii, self.coverage)
+
+    def unpack_outputs(self, blobs: Sequence[bytes | None]) -> Array:
+        return _unpack_doubles(blobs, 2)
+
+
+def create_label_codec(definition: Definition, labels: Sequence[Any]) -> Classes | Numbers:
+    """`labels` are those of the journal's classes."""
+    if definition.coverage is None:
+        return Classes(labels, uses_codes=definition.is_study)
+    return Numbers(definition.label_format, definition.coverage)
+
+
+def pack_outputs(outputs: Array | None, n_rows: int) -> list[bytes | None]:
+    """Return each row's probabilities or bounds as little-endian doubles."""
+    if outputs is None:
         return [None] * n_rows
-    return np.ascontiguousarray(probabilities, "<f8").view(f"V{8 * probabilities.shape[1]}").ravel().tolist()
+    return np.ascontiguousarray(outputs, "<f8").view(f"V{8 * outputs.shape[1]}").ravel().tolist()
 
 
-def unpack_probabilities(blobs: Sequence[bytes | None], classes: Classes) -> Array:
-    """Return a column for each class, in the learner's order. A class that arrived after a prediction has 0."""
-    size = 8 * len(classes.labels)
-    content = b"".join([(blob or b"").ljust(size, b"\0") for blob in blobs])
-    return np.frombuffer(content, "<f8").reshape(len(blobs), len(classes.labels))[:, classes.numbers]
+def _unpack_doubles(blobs: Sequence[bytes | None], count: int) -> Array:
+    content = b"".join([(blob or b"").ljust(8 * count, b"\0") for blob in blobs])
+    return np.frombuffer(content, "<f8").reshape(len(blobs), count)

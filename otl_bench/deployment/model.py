@@ -9,14 +9,13 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Rows, is_table, select_columns
 from otl_bench.deployment.definition import Definition, StoredSources
 from otl_bench.deployment.description import build_model, list_imports
 from otl_bench.deployment.inputs import TableInput
-from otl_bench.deployment.labels import Classes
+from otl_bench.deployment.labels import Classes, create_label_codec
 from otl_bench.evaluation.prequential import overrides_prequential, run_events
-from otl_bench.learners.experts import convert_logits_to_probabilities
 from otl_bench.pipeline import TransferPipeline, fit_pipeline
 
 
@@ -43,19 +42,22 @@ class _GlobalGenerators:
 class LiveModel:
     def __init__(self, definition: Definition, labels: Sequence[Any], pipeline: TransferPipeline) -> None:
         self.definition = definition
-        self.classes = Classes(labels, uses_codes=definition.is_study)
+        self.codec = create_label_codec(definition, labels)
         self.pipeline = pipeline
         self.position = 0  # the number of events
-        self.costs = dict(zip(self.classes.learner_labels.tolist(), definition.costs, strict=False)) or None
+        self.learner_labels: Any = (
+            self.codec.learner_labels if isinstance(self.codec, Classes) else None
+        )  # by class number
+        self.costs = dict(zip(np.ravel(self.learner_labels).tolist(), definition.costs, strict=False)) or None
         self._kept_columns = None if definition.kept_columns is None else np.array(definition.kept_columns)
         self._generators = _GlobalGenerators() if any(list_imports(definition.model)) else None
 
     @classmethod
     def fit(cls, definition: Definition, labels: Sequence[Any], sources: StoredSources) -> Self:
         model = cls(definition, labels, TransferPipeline([]))
-        data, learner_labels = sources.data, model.classes.learner_labels
+        data, learner_labels = sources.data, model.learner_labels
         if data.y is not None:
-            data = replace(data, y=learner_labels[data.y])
+            data = replace(data, y=definition.label_type.decode_labels(data.y, learner_labels))
         if is_table(data.X) and isinstance(definition.input, TableInput):
             data = replace(data, X=definition.input.convert_frame(data.X))
         # A study runs on one thread, and the last bits of a product depend on their number.
@@ -66,7 +68,8 @@ class LiveModel:
                     f"{type(pipeline.steps[-1]).__name__} overrides prequential, which cannot predict a row without "
                     "learning it; put its logic in the expert that `build` returns"
                 )
-            model.pipeline = fit_pipeline(pipeline, data, np.sort(learner_labels), sources.order)
+            classes = None if learner_labels is None else np.sort(learner_labels)
+            model.pipeline = fit_pipeline(pipeline, data, classes, sources.order)
         return model
 
     def transform_rows(self, texts: Sequence[str]) -> Rows:
@@ -75,18 +78,30 @@ class LiveModel:
     def transform_input(self, X: Any) -> Rows:
         return self.pipeline.transform_rows(select_columns(X, self._kept_columns))
 
-    def run_events(self, rows: Rows, numbers: Sequence[int]) -> tuple[Array, Array | None]:
-        """`numbers` has each label's class, or UNLABELED. Return the predictions and probabilities, by class number."""
-        is_prediction = np.equal(numbers, UNLABELED)
-        labels = np.where(is_prediction, UNLABELED, self.classes.indices[numbers])
-        learner = self.pipeline.learner_
-        has_probabilities = learner.has_probabilities
+    @property
+    def has_outputs(self) -> bool:
+        """Whether a prediction has probabilities or an interval."""
+        return self.learner_labels is None or self.pipeline.learner_.has_probabilities
+
+    def run_events(
+        self, rows: Rows, values: Sequence[Any], origins: Sequence[int] | None = None
+    ) -> tuple[Array, Array | None]:
+        """Return the predictions and their outputs. They and `values` are as in the journal, with None for no label.
+
+        `origins` has the position of each row's first event. The default is that of its own.
+        """
+        labels = self.codec.convert_to_learner(values)
+        if self.learner_labels is None:  # a classifier recognises a row by its values
+            keys = np.arange(len(rows)) + self.position + 1 if origins is None else np.array(origins, np.int64)
+            rows = rows.attach_keys(keys)
+        learner, has_outputs = self.pipeline.learner_, self.has_outputs
         with self._isolate_generators():
-            indices, scores = run_events(learner, rows, labels, is_prediction, self.costs, has_probabilities)
+            predictions, scores = run_events(learner, rows, labels, ~mark_labeled(labels), self.costs, has_outputs)
         self.position += len(labels)
-        if scores is None or not has_probabilities:
-            return self.classes.numbers[indices], None
-        return self.classes.numbers[indices], convert_logits_to_probabilities(scores)[:, self.classes.indices]
+        return self.codec.convert_from_learner(predictions, scores if has_outputs else None)
+
+    def predict_rows(self, rows: Rows) -> tuple[Array, Array | None]:
+        return self.run_events(rows, [None] * len(rows))
 
     def _isolate_generators(self) -> Any:
         return self._generators.install_states() if self._generators else nullcontext()

@@ -39,19 +39,21 @@ class Replica:
     def synchronize(self) -> LiveModel:
         """Return the model after all events of the journal. A new class means a new fit."""
         labels, event_count = self.journal.read_classes(), self.journal.count_events()
-        if not (self.model and self.is_committed and self.model.classes.labels == labels):
+        if not (self.model and self.is_committed and self.model.codec.labels == labels):
             self.model = None
             self.model = self._load_snapshot(labels) or self._fit_model(labels)
         if self.model.position < event_count:
             bar_options: Any = {"desc": "Replaying", "unit": "event", "leave": False, "delay": 2, "mininterval": 1}
             with tqdm(total=event_count - self.model.position, **bar_options) as bar:
-                for rows, numbers in self.journal.iterate_events(self.model.position):
-                    self.run_events(rows, numbers)
+                for rows, values, origins in self.journal.iterate_events(self.model.position):
+                    self.run_events(rows, values, origins)
                     bar.update(len(rows))
         self.is_committed = True
         return self.model
 
-    def run_events(self, texts: Sequence[str], numbers: Sequence[int]) -> list[tuple[Array, Array | None]]:
+    def run_events(
+        self, texts: Sequence[str], values: Sequence[Any], origins: Sequence[int]
+    ) -> list[tuple[Array, Array | None]]:
         """Return the results of `LiveModel.run_events` for each chunk. Set `is_committed` once they are stored."""
         assert self.model
         results = []
@@ -61,7 +63,7 @@ class Replica:
             try:
                 rows = self.model.transform_rows(texts[chunk])
                 self.is_committed = False
-                results.append(self.model.run_events(rows, numbers[chunk]))
+                results.append(self.model.run_events(rows, values[chunk], origins[chunk]))
             except ValueError as error:
                 raise InputError(f"rows: {self.definition.algorithm} refuses them: {error}") from error
         self._unsaved_seconds += time.perf_counter() - start_time
@@ -77,7 +79,7 @@ class Replica:
         if self.model is None or self.model.position != self.journal.count_events():
             return
         start_time = time.perf_counter()
-        header = self._build_header(self.model.position, self.model.classes.labels)
+        header = self._build_header(self.model.position, self.model.codec.labels)
         try:
             write_snapshot(self.path, header, self.model.pipeline)
         except UnknownTypeError:

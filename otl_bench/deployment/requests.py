@@ -3,24 +3,23 @@
 import logging
 import time
 from collections.abc import Callable
-from itertools import chain, count, repeat
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array, select_rows
 from otl_bench.deployment.inputs import AbsentColumnError, are_equal_rows, is_blank_row
-from otl_bench.deployment.labels import Items, convert_ids, pack_probabilities, unpack_probabilities
+from otl_bench.deployment.labels import Items, convert_ids, create_label_codec, pack_outputs
 from otl_bench.deployment.replica import Replica
 from otl_bench.errors import ConflictError, InputError, format_truncated_list
 from otl_bench.schema.frames import convert_to_frame, is_table_like
 
 
 class Predictions(NamedTuple):
-    classes: list[Any]  # in the order of the probabilities
+    classes: list[Any]  # in the order of the probabilities; empty for numeric labels
     labels: list[Any]
-    probabilities: Array | None
+    outputs: Array | None  # probabilities, or the bounds of intervals
     new_count: int  # of the rows that were not predicted before
 
 
@@ -41,19 +40,17 @@ def record_predictions(replica: Replica, ids: Items, rows: list[str]) -> Predict
             raise ConflictError(ids.format_error(index, f"the model has already learned the label of {key!r}"))
         if not are_equal_rows(row, str(predicted[key].row) if key in predicted else new_rows.setdefault(key, row)):
             raise ConflictError(ids.format_error(index, f"the id {key!r} already has a row with other values"))
-    positions = count(model.position + 1)
-    chunks = replica.run_events(list(new_rows.values()), [UNLABELED] * len(new_rows))
-    numbers = [number for chunk, _ in chunks for number in chunk.tolist()]
-    blobs = [blob for chunk, probabilities in chunks for blob in pack_probabilities(probabilities, len(chunk))]
-    fields = repeat(time.time()), new_rows, repeat(0), numbers, repeat(None), blobs, new_rows.values()
+    positions = range(model.position + 1, model.position + 1 + len(new_rows))
+    chunks = replica.run_events(list(new_rows.values()), [None] * len(new_rows), positions)
+    values = [value for chunk, _ in chunks for value in chunk.tolist()]
+    blobs = [blob for chunk, outputs in chunks for blob in pack_outputs(outputs, len(chunk))]
+    fields = repeat(time.time()), new_rows, repeat(0), values, repeat(None), blobs, new_rows.values()
     replica.journal.add_events(zip(positions, *fields, strict=False))
-    outputs = {key: (event.value, event.probabilities) for key, event in predicted.items()}
-    outputs.update(zip(new_rows, zip(numbers, blobs, strict=True), strict=True))
-    classes, probabilities = model.classes, None
-    if model.pipeline.learner_.has_probabilities:
-        probabilities = unpack_probabilities([outputs[key][1] for key in keys], classes)
-    labels = [classes.labels[outputs[key][0]] for key in keys]
-    return Predictions(classes.sorted_labels, labels, probabilities, len(new_rows))
+    results = {key: (event.value, event.probabilities) for key, event in predicted.items()}
+    results.update(zip(new_rows, zip(values, blobs, strict=True), strict=True))
+    outputs = model.codec.unpack_outputs([results[key][1] for key in keys]) if model.has_outputs else None
+    labels = [model.codec.get_label(results[key][0]) for key in keys]
+    return Predictions(model.codec.sorted_labels, labels, outputs, len(new_rows))
 
 
 def record_labels(replica: Replica, ids: Items, y: Items, X: Any, encode: Callable[[Any], list[str]]) -> UpdateCounts:
@@ -61,21 +58,21 @@ def record_labels(replica: Replica, ids: Items, y: Items, X: Any, encode: Callab
     keys = convert_ids(ids)
     y.check_length(len(keys), "ids")
     model = replica.synchronize()
-    numbers, new_labels = model.classes.encode_labels(y, accepts_new=not replica.definition.has_fixed_classes)
+    numbers, new_labels = model.codec.encode_labels(y, accepts_new=not replica.definition.has_fixed_classes)
     predicted, labeled = replica.journal.find_events(keys)
     indices: dict[str, int] = {}  # of the labels to learn, by id
     for index, (key, number) in enumerate(zip(keys, numbers, strict=True)):
         if number is not None:
             first_number: Any = labeled[key].value if key in labeled else numbers[indices.setdefault(key, index)]
             if number != first_number:
-                label = (model.classes.labels + new_labels)[first_number]
+                label = create_label_codec(replica.definition, model.codec.labels + new_labels).get_label(first_number)
                 raise ConflictError(y.format_error(index, f"the id {key!r} already has the label {label!r}"))
     matched = sorted(predicted[key] for key in indices if key in predicted)
     unmatched_indices = {key: index for key, index in indices.items() if key not in predicted}
     new_rows = _encode_unpredicted_rows(X, ids, unmatched_indices, encode) if unmatched_indices else {}
     if new_labels:
         names = format_truncated_list(map(repr, new_labels))
-        learner, n_classes = model.pipeline.learner_, len(model.classes.labels)
+        learner, n_classes = model.pipeline.learner_, len(model.codec.labels)
         try:
             learner.check_size(
                 learner.n_features_in_, n_classes + len(new_labels), len(replica.definition.source_names)
@@ -87,8 +84,9 @@ def record_labels(replica: Replica, ids: Items, y: Items, X: Any, encode: Callab
         model = replica.synchronize()
     ordered_keys = [*(event.id for event in matched), *new_rows]
     labels: Any = [numbers[indices[key]] for key in ordered_keys]
-    positions = count(model.position + 1)
-    replica.run_events([*(str(event.row) for event in matched), *new_rows.values()], labels)
+    positions = range(model.position + 1, model.position + 1 + len(labels))
+    first_positions = [*(event.position for event in matched), *positions[len(matched) :]]
+    replica.run_events([*(str(event.row) for event in matched), *new_rows.values()], labels, first_positions)
     origins = chain((event.position for event in matched), repeat(None))
     fields = repeat(time.time()), ordered_keys, repeat(1), labels, origins, repeat(None)
     replica.journal.add_events(zip(positions, *fields, map(new_rows.get, ordered_keys), strict=False))

@@ -54,7 +54,8 @@ class LabelsRequest(BaseModel):
 class Prediction(BaseModel):
     id: Label
     prediction: Label
-    probabilities: dict[str, float | None] | None = Field(description="By class; null if the learner has none.")
+    probabilities: dict[str, float | None] | None = Field(None, description="By class; null if the learner has none.")
+    interval: list[float | None] | None = Field(None, description="A regressor's bounds; null where there is none.")
 
 
 class PredictResponse(BaseModel):
@@ -95,18 +96,18 @@ def create_app(deployment: Deployment, token: str | None, max_request_bytes: int
             {"ids": ["row-1"], "rows": [{item.name: _EXAMPLE_VALUES[item.type] for item in model_input.columns}]}
         ]
 
-    @app.post("/predict", response_model=PredictResponse, **protected)
+    @app.post("/predict", response_model=PredictResponse, response_model_exclude_unset=True, **protected)
     def predict_rows(request: Annotated[PredictRequest, Body(examples=examples)]) -> Any:
         """Predict and record rows. An id that was predicted before gets its stored prediction."""
-        classes, labels, probabilities, _ = deployment._predict(request.rows, Items("ids", request.ids))
-        rows = [None] * len(labels) if probabilities is None else probabilities.tolist()
+        classes, labels, outputs, _ = deployment._predict(request.rows, Items("ids", request.ids))
+        rows = [None] * len(labels) if outputs is None else outputs.tolist()
         names = list(map(str, classes))
-        return {
-            "predictions": [
-                {"id": key, "prediction": label, "probabilities": row and dict(zip(names, row, strict=True))}
-                for key, label, row in zip(request.ids, labels, rows, strict=True)
-            ]
-        }
+        fields = [
+            {"probabilities": row and dict(zip(names, row, strict=True))} if classes else {"interval": row}
+            for row in rows
+        ]
+        items = zip(request.ids, labels, fields, strict=True)
+        return {"predictions": [{"id": key, "prediction": label, **field} for key, label, field in items]}
 
     @app.post("/labels", response_model=LabelsResponse, **protected)
     def learn_labels(request: LabelsRequest) -> Any:

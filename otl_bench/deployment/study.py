@@ -26,7 +26,6 @@ from otl_bench.deployment.description import Describer
 from otl_bench.deployment.estimators import describe_columns, describe_pipeline
 from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
 from otl_bench.errors import InputError
-from otl_bench.evaluation.metrics import choose_main_metric
 from otl_bench.experiment.constructors import add_import_directory
 from otl_bench.experiment.datasets import load_configured_dataset
 from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
@@ -65,7 +64,7 @@ def create_from_config(
 
 def _select_algorithm(config: Config, name: str | None) -> AlgorithmConfig:
     if not isinstance(config.experiment, ExperimentConfig):
-        raise InputError(f"{config.document.display_name}: a deployment needs a classification config")
+        raise InputError(f"{config.document.display_name}: a deployment needs a classification or regression config")
     selection = Selection(algorithms=(name,) if name else ())
     algorithms = selection.select_algorithms(config.experiment)
     if len(algorithms) > 1:
@@ -91,7 +90,7 @@ def _define_from_config(
     algorithm, _ = resolve_encoders(algorithm, config.directory)
     if algorithm.tune:
         with threadpool_limits(1, "blas"):
-            tuned_parameters = tune_algorithm(task, algorithm, choose_main_metric(experiment.metrics))
+            tuned_parameters = tune_algorithm(task, algorithm, experiment.main_metric)
         _logger.info("Tuned on the sources: %s", format_parameters(tuned_parameters))
         algorithm = algorithm.replace_parameters(tuned_parameters)
     seed, describer = task.get_source_seed(None), Describer()
@@ -99,7 +98,7 @@ def _define_from_config(
     data, order = get_fitting_data(task, algorithm.steps, None), None
     if data.y is not None:
         order = get_training_order(task, algorithm, get_source_sample(task, None), None, seed)
-        data = replace(data, y=np.searchsorted(task.classes, data.y))
+        data = replace(data, y=task.encode_labels(data.y))
     files = experiment.dataset if isinstance(experiment.dataset, FilesConfig) else None
     model_input, kept_columns = _describe_input(task, data, bool(files and files.text))
     ignored_columns = [record.name for record in dataset.column_records if record.dropped_reason]
@@ -115,6 +114,8 @@ def _define_from_config(
         source_names=[] if data.y is None else list(task.sources),
         is_target=data.is_target,
         n_classes=len(dataset.classes),
+        coverage=None if dataset.classes else task.protocol.coverage,
+        label_format=dataset.label_format,
         has_fixed_classes=bool(files and files.classes),
         costs=task.protocol.costs,
         metrics=experiment.metrics if "metrics" in config.document.data else [],

@@ -1,9 +1,11 @@
-"""The mistakes, or their cost, for each 100 rows along a stream."""
+"""The error along a stream: the mistakes or their cost for each 100 rows, or the RMSE."""
 
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+
+from otl_bench.schema.label_types import CATEGORICAL, LabelType
 
 _POINT_COUNT = 60
 _WINDOWS_PER_STREAM = 20
@@ -26,9 +28,10 @@ def build_curve_grid(n_rows: int) -> CurveGrid:
     return CurveGrid(cumulative_rows.astype(int), window_rows.astype(int), window_size)
 
 
-def compute_error_curves(row_costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cumulative and the sliding-window rates at the points of `build_curve_grid`."""
-    grid = build_curve_grid(len(row_costs))
-    totals = np.cumulative_sum(row_costs, include_initial=True)
+def compute_error_curves(losses: np.ndarray, label_type: LabelType = CATEGORICAL) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cumulative and the sliding-window errors at the points of `build_curve_grid`."""
+    grid = build_curve_grid(len(losses))
+    totals = np.cumulative_sum(losses, include_initial=True)
     window_totals = totals[grid.window_rows] - totals[grid.window_rows - grid.window_size]
-    return 100 * totals[grid.cumulative_rows] / grid.cumulative_rows, 100 * window_totals / grid.window_size
+    cumulative = label_type.convert_to_error(totals[grid.cumulative_rows], grid.cumulative_rows)
+    return cumulative, label_type.convert_to_error(window_totals, grid.window_size)

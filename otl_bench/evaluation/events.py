@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from otl_bench._numeric.jit import compile_kernel
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import UNLABELED, is_label
 from otl_bench._numeric.rows import Array
 
 
@@ -13,12 +13,12 @@ class Events(NamedTuple):
     """The steps of a stream in time order. An event predicts a row or delivers its label."""
 
     row_indices: Array
-    labels: Array  # UNLABELED for a prediction
+    labels: Array  # `unlabeled` for a prediction
 
 
-def build_events(labels: Array, arrivals: Array) -> Events:
-    """A label that is UNLABELED, or that arrives after the stream, has no event."""
-    events = Events(np.empty(2 * len(labels), np.intp), np.empty(2 * len(labels), np.intp))
+def build_events(labels: Array, arrivals: Array, unlabeled: float = UNLABELED) -> Events:
+    """A label that is `unlabeled`, or that arrives after the stream, has no event."""
+    events = Events(np.empty(2 * len(labels), np.intp), np.full(2 * len(labels), unlabeled, labels.dtype))
     event_count = _fill_events(labels, arrivals, *events)
     return Events(events.row_indices[:event_count], events.labels[:event_count])
 
@@ -28,10 +28,10 @@ def _fill_events(labels: Array, arrivals: Array, row_indices: Array, event_label
     event_count = 0
     pending = 0  # the first row whose label is not due yet
     for row in range(len(labels)):
-        row_indices[event_count], event_labels[event_count] = row, UNLABELED
+        row_indices[event_count] = row
         event_count += 1
         while pending <= row and arrivals[pending] <= row + 1:
-            if labels[pending] != UNLABELED:
+            if is_label(labels[pending]):
                 row_indices[event_count], event_labels[event_count] = pending, labels[pending]
                 event_count += 1
             pending += 1

@@ -1,9 +1,9 @@
 """The metrics of a run. A new metric is one more object in `METRICS`. This module imports no numerical library."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from otl_bench.evaluation.outcomes import Outcomes
 
 _CLASSIFICATION = ("classification",)
+_REGRESSION = ("regression",)
 _RATINGS = ("ratings",)
 
 
@@ -26,9 +27,13 @@ class Metric:
     bounds: tuple[float, float] = (0, 100)  # in `unit`; confidence intervals are clipped to them
     decimals: int = 2
     requires_scores: bool = False
+    is_ranked: bool = True  # false if neither more nor less is better
+    has_label_unit: bool = False
     is_total: bool = False  # a sum over the rows, as opposed to a rate
     kinds: tuple[str, ...] = _CLASSIFICATION  # of the experiments that it applies to
-    two_class_note: str = ""  # a table's footnote; {positive} stands for the positive class
+    # A table's footnotes. {coverage} is that of the intervals, and {positive} the positive class.
+    note: str = ""
+    two_class_note: str = ""
     multiclass_note: str = ""
 
     @property
@@ -44,11 +49,14 @@ class Metric:
     def is_duration(self) -> bool:
         return self.unit == "s"
 
+    def format_note(self, classes: Sequence[object], coverage: float | None) -> str:
+        class_note = self.two_class_note.format(positive=classes[1]) if len(classes) == 2 else self.multiclass_note
+        return class_note or self.note.format(coverage=f"{100 * (coverage or 0):g}")
 
-def _build_error_metric(name: str, label: str, function: Callable[[Outcomes], float]) -> Metric:
-    return Metric(
-        name, label, function, unit="", greater_is_better=False, bounds=(0, math.inf), decimals=3, kinds=_RATINGS
-    )
+
+def _build_error_metric(name: str, label: str, function: Callable[[Outcomes], float | None], **options: Any) -> Metric:
+    options = {"kinds": _REGRESSION, "has_label_unit": True, **options}
+    return Metric(name, label, function, "", greater_is_better=False, bounds=(0, math.inf), decimals=3, **options)
 
 
 def _build_class_metric(name: str, label: str, function: Callable[[Outcomes], float]) -> Metric:
@@ -72,7 +80,7 @@ METRICS = {
             unit="s",
             greater_is_better=False,
             bounds=(0, math.inf),
-            kinds=_CLASSIFICATION + _RATINGS,
+            kinds=_CLASSIFICATION + _REGRESSION + _RATINGS,
         ),
         Metric("accuracy", "Accuracy", lambda run: 100 * (run.n_rows - run.mistakes) / run.n_rows),
         _build_class_metric("precision", "Precision", lambda run: 100 * run.average_ratio(run.predicted_counts)),
@@ -89,7 +97,7 @@ METRICS = {
         Metric(
             "cost",
             "Cost",
-            lambda run: float(run.row_costs.sum()),
+            lambda run: float(run.losses.sum()),
             unit="",
             greater_is_better=False,
             bounds=(0, math.inf),
@@ -120,8 +128,41 @@ METRICS = {
             decimals=3,
             requires_scores=True,
         ),
-        _build_error_metric("mae", "MAE", lambda run: abs(run.residuals).mean()),
-        _build_error_metric("rmse", "RMSE", lambda run: math.sqrt((run.residuals**2).mean())),
+        _build_error_metric("mae", "MAE", lambda run: abs(run.residuals).mean(), kinds=_REGRESSION + _RATINGS),
+        _build_error_metric("rmse", "RMSE", lambda run: run.compute_rmse(), kinds=_REGRESSION + _RATINGS),
+        _build_error_metric(
+            "relative_rmse",
+            "Relative RMSE",
+            lambda run: run.compute_relative_rmse(),
+            has_label_unit=False,
+            note="Relative RMSE is the RMSE over the standard deviation of the labels that are scored.",
+        ),
+        Metric(
+            "r2",
+            "R²",
+            lambda run: 1 - run.compute_relative_rmse() ** 2,
+            unit="",
+            bounds=(-math.inf, 1),
+            decimals=3,
+            kinds=_REGRESSION,
+        ),
+        Metric(
+            "coverage",
+            "Coverage",
+            lambda run: run.compute_coverage_percent(),
+            decimals=1,
+            requires_scores=True,
+            is_ranked=False,
+            kinds=_REGRESSION,
+            note="Coverage is the share of the labels within their {coverage}% prediction intervals.",
+        ),
+        _build_error_metric(
+            "interval_width",
+            "Interval width",
+            lambda run: run.compute_interval_width(),
+            requires_scores=True,
+            note="Interval width is the mean of the {coverage}% prediction intervals that are bounded.",
+        ),
     ]
 }
 
@@ -137,13 +178,13 @@ class Predictions(Protocol):
 
 
 def get_metric_names(kind: str = "classification") -> list[str]:
-    """Return the names of the metrics for experiments of one kind: "classification" or "ratings"."""
+    """Return the names of the metrics for experiments of one kind: "classification", "regression" or "ratings"."""
     return [name for name, metric in METRICS.items() if kind in metric.kinds]
 
 
-def choose_main_metric(names: Iterable[str], default: str = "mistakes") -> str:
-    """Return the first of `names` that is not a duration."""
-    return next((name for name in names if not METRICS[name].is_duration), default)
+def choose_main_metric(names: Iterable[str], default: str) -> str:
+    """Return the first of `names` that measures the quality of the predictions."""
+    return next((name for name in names if METRICS[name].is_ranked and not METRICS[name].is_duration), default)
 
 
 def requires_scores(names: Iterable[str]) -> bool:

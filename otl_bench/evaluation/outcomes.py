@@ -9,21 +9,23 @@ import numpy as np
 
 from otl_bench.evaluation.metrics import count_mistakes
 from otl_bench.evaluation.schedule import count_known_labels
+from otl_bench.schema.label_types import LabelType, get_label_type
 
 
 @dataclass
 class Outcomes:
-    """The input of a metric. `y_true` and `y_pred` hold class indices or ratings."""
+    """The input of a metric. `y_true` and `y_pred` hold class indices or, with 0 classes, numbers."""
 
     y_true: np.ndarray
     y_pred: np.ndarray
     n_classes: int
     seconds: float = 0.0
-    scores: np.ndarray | None = None  # (n,) for two classes, else (n, n_classes)
+    scores: np.ndarray | None = None  # (n,) for two classes, (n, n_classes), or the (n, 2) bounds of intervals
     probabilities: np.ndarray | None = None  # (n, n_classes)
     costs: np.ndarray | None = None  # of a mistake on a row of each class; None for 1
     arrivals: np.ndarray | None = None  # the label schedule, as in `PrequentialResult`
     is_labeled: np.ndarray | None = None
+    initial_prediction: float | None = None  # of numeric labels, before the first has arrived
 
     def select_rows(self, indices: np.ndarray) -> Outcomes:
         """Return some of the rows, with the no-change predictions that they got in the whole stream."""
@@ -37,6 +39,10 @@ class Outcomes:
         return len(self.y_true)
 
     @property
+    def label_type(self) -> LabelType:
+        return get_label_type(self.n_classes)
+
+    @property
     def residuals(self) -> np.ndarray:
         return self.y_pred.astype(float) - self.y_true
 
@@ -45,9 +51,8 @@ class Outcomes:
         return count_mistakes(self)
 
     @cached_property
-    def row_costs(self) -> np.ndarray:
-        is_mistake = self.y_true != self.y_pred
-        return is_mistake if self.costs is None else is_mistake * self.costs[self.y_true]
+    def losses(self) -> np.ndarray:
+        return self.label_type.compute_losses(self.y_true, self.y_pred, self.costs)
 
     @cached_property
     def label_counts(self) -> np.ndarray:
@@ -56,14 +61,18 @@ class Outcomes:
 
     @cached_property
     def no_change_predictions(self) -> np.ndarray:
-        """The latest label that has arrived. Before the first, it is the last class, as for the learner NoChange."""
+        """The latest label that has arrived. Before the first, it is what the learner NoChange predicts."""
         labels = self.y_true if self.is_labeled is None else self.y_true[self.is_labeled]
-        return np.append(self.n_classes - 1, labels)[self.label_counts]
+        return self.find_latest_labels(labels, self.label_counts)
+
+    def find_latest_labels(self, labels: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
+        """`labels` are in the order of their arrival."""
+        return np.append(self.n_classes - 1 if self.n_classes else self.initial_prediction or 0, labels)[label_counts]
 
     def list_trivial_outcomes(self) -> list[Outcomes]:
-        """Return the outcomes of the constant prediction of least cost, and of the no-change predictor."""
-        best_class = (self.true_counts * (1 if self.costs is None else self.costs)).argmax()
-        predictions = np.full(self.n_rows, best_class), self.no_change_predictions
+        """Return the outcomes of the constant prediction of least loss, and of the no-change predictor."""
+        constant = self.label_type.find_best_constant(self.y_true, self.n_classes, self.costs)
+        predictions = np.full(self.n_rows, constant), self.no_change_predictions
         return [Outcomes(self.y_true, y_pred, self.n_classes, costs=self.costs) for y_pred in predictions]
 
     @cached_property
@@ -120,6 +129,25 @@ class Outcomes:
         epsilon = np.finfo(float).eps
         likelihoods = self.probabilities[np.arange(self.n_rows), self.y_true]
         return float(-np.log(likelihoods.clip(epsilon, 1 - epsilon)).mean())
+
+    def compute_rmse(self) -> float:
+        return math.sqrt((self.residuals**2).mean())
+
+    def compute_relative_rmse(self) -> float:
+        deviation = float((self.y_true - self.y_true[0]).std())
+        return self.compute_rmse() / deviation if deviation else math.nan
+
+    def compute_coverage_percent(self) -> float | None:
+        if self.scores is None:
+            return None
+        return 100 * float(((self.scores[:, 0] <= self.y_true) & (self.y_true <= self.scores[:, 1])).mean())
+
+    def compute_interval_width(self) -> float | None:
+        """Without sources, the first intervals are unbounded, and left out."""
+        if self.scores is None:
+            return None
+        widths = self.scores[:, 1] - self.scores[:, 0]
+        return float(widths[np.isfinite(widths)].mean()) if np.isfinite(widths).any() else math.nan
 
     def _compute_skill(self, reference_mistakes: float) -> float:
         return float(1 - self.mistakes / reference_mistakes) if reference_mistakes else math.nan

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, MatrixLike, Rows
 from otl_bench._utils.parameters import Seed, get_constraint, validate_parameter
 from otl_bench.evaluation.events import build_events
 from otl_bench.evaluation.schedule import LabelSchedule
 from otl_bench.learners.base import OnlineClassifier
+from otl_bench.learners.conformal import build_intervals, validate_coverage
 from otl_bench.learners.costs import Costs, choose_cheapest_classes
 from otl_bench.learners.experts import convert_classes_to_scores, convert_logits_to_probabilities
 from otl_bench.learners.inputs import encode_labels, is_empty_batch
+from otl_bench.learners.online import OnlineLearner
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.pipeline import TransferPipeline
 
 _SEED_CONSTRAINT = get_constraint(Seed)
@@ -31,7 +34,9 @@ class PrequentialResult:
     y_pred : ndarray of shape (n_samples,)
         The predicted labels.
     scores : ndarray of shape (n_samples,) for two classes, otherwise (n_samples, n_classes)
-        The scores, as in `decision_function`. None if `compute_scores` was false.
+        The scores, as in `decision_function`. None for a regressor, or if `compute_scores` was false.
+    intervals : ndarray of shape (n_samples, 2)
+        A regressor's lower and upper bounds, as in `predict_interval`. None for a classifier.
     is_labeled : boolean ndarray of shape (n_samples,)
         The rows that `label_fraction` selected, or None if it is 1.
     arrivals : ndarray of shape (n_samples,)
@@ -46,6 +51,7 @@ class PrequentialResult:
     is_labeled: Array | None = None
     scores_are_logits: bool = False
     arrivals: Array | None = None
+    intervals: Array | None = None
 
     @cached_property
     def probabilities(self) -> Array | None:
@@ -53,9 +59,14 @@ class PrequentialResult:
             return None
         return convert_logits_to_probabilities(self.scores.reshape(len(self.scores), -1))
 
+    @property
+    def outputs(self) -> tuple[Array | None, Array | None]:
+        """The fields `scores` and `probabilities` of `Outcomes`."""
+        return self.scores if self.intervals is None else self.intervals, self.probabilities
+
 
 def evaluate_prequential(
-    model: OnlineClassifier | TransferPipeline,
+    model: OnlineLearner | TransferPipeline,
     X: MatrixLike,
     y: ArrayLike,
     *,
@@ -66,6 +77,7 @@ def evaluate_prequential(
     time: ArrayLike | None = None,
     start: Any = None,
     costs: Costs | None = None,
+    coverage: float = 0.9,
     random_state: int | None = 0,
     compute_scores: bool = True,
 ) -> PrequentialResult:
@@ -75,8 +87,9 @@ def evaluate_prequential(
 
     Parameters
     ----------
-    model : OnlineClassifier or TransferPipeline
-        A learner, fitted on its sources if it uses any. Wrap a scikit-learn or river model in `Incremental`.
+    model : OnlineClassifier, OnlineRegressor or TransferPipeline
+        A learner, fitted on its sources if it uses any. Wrap a scikit-learn or river model in `Incremental` or
+        `IncrementalRegressor`.
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
         The target rows, in stream order.
     y : array-like of shape (n_samples,)
@@ -97,6 +110,8 @@ def evaluate_prequential(
     costs : dict, optional
         The cost of a mistake on a row of each class, by label; the default is 1. A model with probabilities then
         predicts the class of least expected cost, as its `predict` does with the same argument.
+    coverage : float, default=0.9
+        The share of the labels that a regressor's intervals are to cover.
     random_state : int or None, default=0
         The seed that selects the labelled rows. The selection does not depend on the model or the data.
     compute_scores : bool, default=True
@@ -105,7 +120,7 @@ def evaluate_prequential(
     Returns
     -------
     PrequentialResult
-        With the attributes `y_pred`, `scores`, `probabilities`, `is_labeled` and `arrivals`.
+        With the attributes `y_pred`, `scores`, `probabilities`, `intervals`, `is_labeled` and `arrivals`.
 
     Examples
     --------
@@ -121,65 +136,77 @@ def evaluate_prequential(
     """
     schedule = LabelSchedule.parse(label_delay, label_batch, label_fraction)
     validate_parameter("evaluate_prequential", "random_state", random_state, _SEED_CONSTRAINT)
+    validate_coverage(coverage)
     if is_empty_batch(X, y):
         return PrequentialResult(np.asarray(y), np.empty(0) if compute_scores else None)
     n_samples = len(np.asarray(y))
     time, start = _convert_times(time, start, n_samples, schedule.duration_keys)
     arrivals = schedule.compute_arrivals(n_samples, time, start)
     is_labeled = schedule.select_labeled_rows(n_samples, random_state)
-    if isinstance(model, OnlineClassifier):
-        learner = model
+    if isinstance(model, OnlineLearner):
+        learner: Any = model
     elif hasattr(model, "transform_rows"):
         X = model.transform_rows(X, y)
         learner = model.learner_
     else:
         raise TypeError(
             f"model must be a learner or a TransferPipeline, not {type(model).__name__}: "
-            "wrap it in Incremental(estimator=model)"
+            "wrap it in Incremental(estimator=model), or a regressor in IncrementalRegressor"
         )
+    is_regressor = isinstance(learner, OnlineRegressor)
+    if is_regressor and not (classes is None and costs is None):
+        raise ValueError(f"{type(learner).__name__} is a regressor, so it takes neither classes nor costs")
     if overrides_prequential(learner):
         if arrivals is not None or is_labeled is not None:
             raise ValueError(
                 f"{type(learner).__name__} overrides prequential, which cannot predict a row without learning it; "
                 "for label_delay, label_batch and label_fraction, put its logic in the expert that `build` returns"
             )
+        if is_regressor:
+            return PrequentialResult(np.asarray(learner.prequential(X, y), float), None)
         y_pred = np.asarray(learner.prequential(X, y, classes))
         all_classes = np.unique(getattr(learner, "classes_", y) if classes is None else classes)
         votes = convert_classes_to_scores(encode_labels(y_pred, all_classes), len(all_classes))
         return PrequentialResult(y_pred, _squeeze_binary_scores(votes) if compute_scores else None)
     rows, labels = learner._prepare_stream(X, y, classes)
+    if is_regressor:
+        rows = rows.attach_keys(np.arange(len(rows)))
     is_prediction = None
     if is_labeled is not None:
-        labels = np.where(is_labeled, labels, UNLABELED)
+        labels = np.where(is_labeled, labels, learner.label_type.unlabeled)
     if arrivals is not None:
-        row_indices, labels = build_events(labels, arrivals)
-        rows, is_prediction = rows[row_indices], labels == UNLABELED
-    class_indices, scores = run_events(learner, rows, labels, is_prediction, costs, compute_scores)
+        row_indices, labels = build_events(labels, arrivals, learner.label_type.unlabeled)
+        rows, is_prediction = rows[row_indices], ~mark_labeled(labels)
+    predictions, scores = run_events(learner, rows, labels, is_prediction, costs, compute_scores)
+    if is_regressor and scores is not None:
+        intervals = build_intervals(predictions, scores, coverage)
+        return PrequentialResult(predictions, None, is_labeled, arrivals=arrivals, intervals=intervals)
     scores = _squeeze_binary_scores(scores) if compute_scores and scores is not None else None
-    y_pred = learner.classes_.take(class_indices)
-    return PrequentialResult(y_pred, scores, is_labeled, learner.has_probabilities, arrivals)
+    return PrequentialResult(
+        learner.classes_.take(predictions), scores, is_labeled, learner.has_probabilities, arrivals
+    )
 
 
-def overrides_prequential(learner: OnlineClassifier) -> bool:
-    return type(learner).prequential is not OnlineClassifier.prequential
+def overrides_prequential(learner: Any) -> bool:
+    return type(learner).prequential not in (OnlineClassifier.prequential, OnlineRegressor.prequential)
 
 
 def run_events(
-    learner: OnlineClassifier,
+    learner: Any,
     rows: Rows,
     labels: Array,
     is_prediction: Array | None,
     costs: Costs | None,
     compute_scores: bool = True,
 ) -> tuple[Array, Array | None]:
-    """Pass the events of a backtest or of a deployment to `learner`. Return the predicted class indices and scores."""
-    class_costs = learner._encode_costs(costs)
-    class_indices, scores = learner._run_events(
+    """Pass the events of a backtest or of a deployment to `learner`. Return the encoded predictions and the scores."""
+    class_costs = None if costs is None else learner._encode_costs(costs)
+    predictions, scores = learner._run_events(
         learner._scale_rows(rows, labels), labels, is_prediction, compute_scores or class_costs is not None
     )
     if class_costs is not None and scores is not None:
-        class_indices = choose_cheapest_classes(scores, class_costs)
-    return class_indices, scores
+        predictions = choose_cheapest_classes(scores, class_costs)
+    return predictions, scores
 
 
 def _convert_times(time: Any, start: Any, n_samples: int, duration_keys: list[str]) -> tuple[Array, int]:

@@ -19,7 +19,9 @@ class FriedmanResult(NamedTuple):
 
 def compute_differences(first: np.ndarray | float, second: np.ndarray | float) -> np.ndarray:
     """Return `first - second`, with rounding error removed so that ties are exactly 0."""
-    return np.round(np.subtract(first, second), _TIE_DECIMALS)
+    magnitude = max(np.nanmax(np.abs(values), initial=0) for values in (first, second))
+    leading_zeros = -math.ceil(math.log10(magnitude)) if 0 < magnitude < 1 else 0  # an error may be in any unit
+    return np.round(np.subtract(first, second), _TIE_DECIMALS + leading_zeros)
 
 
 def find_lowest(losses: dict[str, float]) -> list[str]:

@@ -11,10 +11,12 @@ from otl_bench._utils.hashing import create_rng, derive_seed
 from otl_bench.evaluation.metrics import METRICS
 from otl_bench.evaluation.outcomes import Outcomes
 from otl_bench.evaluation.prequential import evaluate_prequential
+from otl_bench.evaluation.ranking import compute_differences
 from otl_bench.evaluation.schedule import LabelSchedule
 from otl_bench.learners.costs import Costs, encode_costs
 from otl_bench.learners.inputs import SourceData, fit_features
 from otl_bench.pipeline import TransferPipeline, fit_pipeline
+from otl_bench.schema.label_types import get_label_type
 
 type Candidate = dict[str, Any]
 type Fold = Sequence[Array]  # the indices of the training rows, and of the stream
@@ -31,10 +33,11 @@ def search_grid(
     create_pipeline: Callable[[Candidate, int], TransferPipeline],
     grid: Mapping[str, Sequence[object]],
     sources: SourceData,
-    classes: Array,
+    classes: Array | None,
     *,
     metric: str = "mistakes",
     costs: Costs | None = None,
+    coverage: float = 0.9,
     schedule: LabelSchedule = LabelSchedule(),  # noqa: B008
     shuffle: bool = True,
     allows_lookahead: bool = False,
@@ -52,15 +55,15 @@ def search_grid(
     grid : mapping
         The values of each parameter. The candidates are all their combinations.
     sources, classes
-        The task's sources, and all its classes.
+        The task's sources, and all its classes, or None for numeric labels.
     metric : str, default="mistakes"
         A fold in which no candidate has a value is left out, and in the others a candidate needs one. If that leaves
-        no candidate, the error rate decides.
+        no candidate, the error rate or the RMSE decides.
     shuffle : bool, default=True
         If false, rows keep their order, and a single source's second half is the stream.
     allows_lookahead : bool, default=False
         Unless it is true, sources with a `time` are split so that the training rows precede the stream.
-    costs, schedule, random_state
+    costs, coverage, schedule, random_state
         As in `evaluate_prequential`.
     """
     candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
@@ -72,8 +75,10 @@ def search_grid(
     folds = list(_split_by_source(sources, indices))
     if sources.time is not None and not allows_lookahead:
         folds = _split_by_time(sources.time, indices, folds, schedule)
-    metrics = list(dict.fromkeys([metric, "mistakes"]))
-    class_costs = None if costs is None else encode_costs(costs, classes)
+    n_classes = 0 if classes is None else len(classes)
+    label_type = get_label_type(n_classes)
+    metrics = list(dict.fromkeys([metric, label_type.error_metric]))
+    class_costs = None if costs is None or classes is None else encode_costs(costs, classes)
     values = np.empty((len(metrics), len(folds), len(candidates)))
     for fold_index, fold in enumerate(folds):
         training, stream = (sources.select_rows(rows) for rows in fold)
@@ -87,12 +92,13 @@ def search_grid(
                 **schedule._asdict(),
                 time=stream.time,
                 costs=costs,
+                coverage=coverage,
                 random_state=derive_seed(random_state, "labels", fold_index),
                 compute_scores=METRICS[metric].requires_scores,
             )
-            y_true, y_pred = np.searchsorted(classes, [stream.y, result.y_pred])
-            outputs = result.scores, result.probabilities, class_costs, result.arrivals, result.is_labeled
-            outcomes = Outcomes(y_true, y_pred, len(classes), 0.0, *outputs)
+            y_true, y_pred = (label_type.encode_labels(y, classes) for y in (stream.y, result.y_pred))
+            outputs = *result.outputs, class_costs, result.arrivals, result.is_labeled
+            outcomes = Outcomes(y_true, y_pred, n_classes, 0.0, *outputs)
             values[:, fold_index, index] = [METRICS[name].function(outcomes) for name in metrics]  # None becomes NaN
     return _select_best(candidates, dict(zip(metrics, values, strict=True)))
 
@@ -102,9 +108,9 @@ def _select_best(candidates: list[Candidate], values_by_metric: dict[str, Array]
     for metric, values in values_by_metric.items():
         informative = values[np.isfinite(values).any(axis=1)]
         if len(informative) and np.isfinite(means := informative.mean(axis=0)).any():
-            best_index = np.nanargmin((METRICS[metric].loss_sign * means).round(10))
+            best_index = np.nanargmin(compute_differences(METRICS[metric].loss_sign * means, 0))
             return SearchResult(candidates[best_index], candidates, metric, means)
-    raise AssertionError("the error rate is always defined")
+    raise AssertionError("the error rate and the RMSE are always defined")
 
 
 def _split_by_source(sources: SourceData, indices: Array) -> Iterator[Fold]:

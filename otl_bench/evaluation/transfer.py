@@ -22,7 +22,7 @@ class StreamProfile(NamedTuple):
 
     # A row for the early part and one for the whole stream: the metric, then its pseudo-values, if any.
     values: np.ndarray
-    window_costs: np.ndarray  # of the mistakes in windows of equal size, of which the first opens the stream
+    window_costs: np.ndarray  # the losses in windows of equal size, of which the first opens the stream
     label_counts: np.ndarray  # the labels that have arrived in the middle of each window
 
 
@@ -53,7 +53,7 @@ def compute_profile(outcomes: Outcomes, metric: Metric, with_blocks: bool) -> St
     parts = outcomes.select_rows(np.arange(count_early_rows(outcomes.n_rows))), outcomes
     values = [[metric.function(part), *(_compute_pseudo_values(part, metric) if with_blocks else ())] for part in parts]
     starts, stops = _build_windows(outcomes.n_rows)
-    totals = np.cumulative_sum(outcomes.row_costs, include_initial=True)
+    totals = np.cumulative_sum(outcomes.losses, include_initial=True)
     return StreamProfile(
         np.array(values, float), totals[stops] - totals[starts], outcomes.label_counts[(starts + stops) // 2]
     )

@@ -21,6 +21,7 @@ class Constructor(NamedTuple):
     parameter_names: list[str]
     accepts_any_name: bool = False
     uses_sources: bool = False  # of a user's class: whether it is fitted on them without `pretrain`
+    type_error: str = ""  # of a user's class that is for the other label type
 
     def has_parameter(self, name: str) -> bool:
         return self.accepts_any_name or name in self.parameter_names
@@ -69,4 +70,11 @@ def _inspect_user_class(algorithm: AlgorithmConfig, config_directory: Path) -> C
         with suppress(Exception):  # the function may need an argument that only a run provides
             model = factory(**algorithm.parameters)
     fit = getattr(model, "fit", None)
-    return constructor._replace(uses_sources=callable(fit) and "domain" in inspect.signature(fit).parameters)
+    constructor = constructor._replace(uses_sources=callable(fit) and "domain" in inspect.signature(fit).parameters)
+    from otl_bench.learners.row_by_row import check_estimator_type
+
+    try:
+        check_estimator_type(model, algorithm.label_type)
+    except TypeError as error:
+        return constructor._replace(type_error=str(error))
+    return constructor

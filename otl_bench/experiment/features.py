@@ -83,7 +83,7 @@ def _stack_sources(task: Task) -> SourceSample:
         X = select_target_columns(task, _concatenate([domain.X for domain in domains]))
     data = SourceData(
         X=X,
-        y=task.classes[np.concatenate([domain.y for domain in domains])],
+        y=task.decode_labels(np.concatenate([domain.y for domain in domains])),
         domain=np.repeat(list(task.sources), row_counts),
         sample_weight=np.concatenate(
             [np.ones(len(item.y)) if item.weights is None else item.weights for item in domains]

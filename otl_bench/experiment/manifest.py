@@ -7,7 +7,6 @@ from otl_bench.config.components import AlgorithmConfig, StepConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.errors import format_truncated_list
-from otl_bench.evaluation.metrics import choose_main_metric
 from otl_bench.experiment.overlap import OverlapIndex
 from otl_bench.experiment.provenance import get_versions
 from otl_bench.experiment.task import Task
@@ -37,6 +36,7 @@ def build_manifest(
             names = format_truncated_list(late_sources)
             notes.append(f"Task {name} leaves out the sources with no label before its start: {names}.")
     return Manifest(
+        kind=dataset.label_type.kind,
         name=experiment.name,
         title=experiment.title or experiment.name,
         config=experiment.model_dump(mode="json", by_alias=True, exclude_none=True),
@@ -48,7 +48,8 @@ def build_manifest(
         label_fraction=experiment.label_fraction,
         costs=next(iter(tasks.values())).protocol.costs,
         has_lookahead=any(map(has_lookahead, tasks.values())),
-        tuning_metric=choose_main_metric(experiment.metrics),
+        tuning_metric=experiment.main_metric,
+        coverage=getattr(experiment, "coverage", None),
         resample_sources=experiment.resample_sources,
         metrics=experiment.metrics,
         sweeps=[SweepRecord(**sweep.model_dump()) for sweep in experiment.sweep],
@@ -103,6 +104,7 @@ def _describe_domain(domain: Domain, as_source: Domain, dataset: Dataset) -> Dom
         columns=domain.n_features,
         source_columns=as_source.n_features,
         class_counts=domain.count_classes(len(dataset.classes)),
+        label_moments=None if dataset.classes else (domain.y.mean(), domain.y.std()),
         effective_size=effective_size,
         fingerprint=domain.fingerprint,
     )

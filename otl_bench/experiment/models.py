@@ -10,7 +10,7 @@ from otl_bench.config.components import AlgorithmConfig, MethodConfig
 from otl_bench.experiment.constructors import inspect_constructor
 from otl_bench.experiment.features import create_steps
 from otl_bench.experiment.task import Task
-from otl_bench.learners.base import OnlineClassifier
+from otl_bench.learners.online import OnlineLearner
 from otl_bench.pipeline import TransferPipeline
 from otl_bench.registry import load_export
 
@@ -30,9 +30,9 @@ def create_pipeline(
 
 def _create_learner(
     task: Task, algorithm: AlgorithmConfig, seed: int, horizon: int | None, call: Callable[..., Any]
-) -> OnlineClassifier:
+) -> OnlineLearner:
     factory = algorithm.spec.load_class() if algorithm.spec else resolve_name(str(algorithm.class_path))
-    is_native = isinstance(factory, type) and issubclass(factory, OnlineClassifier)
+    is_native = isinstance(factory, type) and issubclass(factory, OnlineLearner)
     shuffle = task.protocol.order != "stored"
     defaults: dict[str, Any] = {"random_state": seed, "seed": seed}
     if is_native:
@@ -41,7 +41,10 @@ def _create_learner(
     parameters = {name: value for name, value in defaults.items() if name in accepted_names and value is not None}
     parameters |= algorithm.parameters
     learner = factory(**parameters) if algorithm.spec else call(factory, **parameters)
-    return learner if is_native else load_export("Incremental")(estimator=learner, shuffle=shuffle, random_state=seed)
+    if is_native:
+        return learner
+    wrapper = load_export(f"Incremental{algorithm.label_type.class_suffix}")
+    return wrapper(estimator=learner, shuffle=shuffle, random_state=seed)
 
 
 def _get_vocabulary_size(task: Task, algorithm: AlgorithmConfig) -> int | None:
@@ -52,8 +55,8 @@ def _get_vocabulary_size(task: Task, algorithm: AlgorithmConfig) -> int | None:
     return task.dataset.n_original_columns if preserves_columns else None
 
 
-def _adapt_learner(learner: OnlineClassifier, method_config: MethodConfig, seed: int) -> OnlineClassifier:
+def _adapt_learner(learner: OnlineLearner, method_config: MethodConfig, seed: int) -> OnlineLearner:
     parameters = dict(method_config.parameters)
     options = {"warmup": parameters.pop("warmup")} if "warmup" in parameters else {}
     method = method_config.spec.load_class()(random_state=seed, **parameters)
-    return load_export("Adapted")(learner=learner, method=method, **options)
+    return load_export(f"Adapted{learner.label_type.class_suffix}")(learner=learner, method=method, **options)

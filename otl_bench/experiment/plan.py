@@ -20,7 +20,7 @@ from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
 from otl_bench.experiment.fingerprint import compute_code_fingerprint
 from otl_bench.experiment.jobs import Plan
 from otl_bench.experiment.manifest import build_manifest, describe_algorithm
-from otl_bench.experiment.spec import ClassifierRunSpec
+from otl_bench.experiment.spec import StreamRunSpec
 from otl_bench.experiment.task import Task
 from otl_bench.experiment.task_builder import TaskLayout, build_tasks, check_algorithm, check_text_column
 from otl_bench.experiment.task_rows import resize_task
@@ -35,13 +35,13 @@ def build_plan(config: Config, selection: Selection) -> Plan:
     """Load the data and plan the runs. Raise InputError for an invalid config."""
     with config.locate_errors():
         if isinstance(config.experiment, ExperimentConfig):
-            return _build_classification_plan(config, selection)
+            return _build_stream_plan(config, selection)
         from otl_bench.experiment.ratings import build_rating_plan
 
         return build_rating_plan(config, selection)
 
 
-def _build_classification_plan(config: Config[ExperimentConfig], selection: Selection) -> Plan:
+def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -> Plan:
     algorithms = selection.select_algorithms(config.experiment)
     # An algorithm's input must not depend on which others are selected, so raw text is loaded separately.
     datasets = {
@@ -102,9 +102,7 @@ def _locate_in_sweep(variant: Variant) -> Iterator[None]:
         raise ConfigError(("sweep", variant.sweep_number, "values", variant.sweep_index), str(error)) from None
 
 
-def _build_spec_templates(
-    config: Config, manifest: Manifest, variants: list[AlgorithmVariant]
-) -> list[ClassifierRunSpec]:
+def _build_spec_templates(config: Config, manifest: Manifest, variants: list[AlgorithmVariant]) -> list[StreamRunSpec]:
     """Return what each variant's specs share on all tasks. `model_key` digests only the code and the settings."""
     get_code_fingerprint = cache(partial(compute_code_fingerprint, config_directory=config.directory))
     templates = []
@@ -113,7 +111,7 @@ def _build_spec_templates(
         resolved, revisions = resolve_encoders(algorithm, config.directory)
         manifest.encoder_revisions.update(revisions)
         metric = str(manifest.tuning_metric) if algorithm.tune else ""
-        template = ClassifierRunSpec(
+        template = StreamRunSpec(
             key="",
             model_key=compute_digest(algorithm.get_canonical_form(), get_code_fingerprint(modules), revisions, metric),
             modules=modules,
@@ -138,7 +136,7 @@ def _count_stream_rows(task: Task, requested_count: int | None) -> int:
 
 
 def _add_groups(
-    plan: Plan, template: ClassifierRunSpec, variant: Variant, task_name: str, task: Task, fingerprint: str
+    plan: Plan, template: StreamRunSpec, variant: Variant, task_name: str, task: Task, fingerprint: str
 ) -> None:
     algorithm = template.algorithm
     check_algorithm(task, algorithm, template.algorithm_index)

@@ -16,10 +16,10 @@ from otl_bench.experiment.constructors import add_import_directory
 from otl_bench.experiment.features import SourceSample, can_use_sources, get_features, get_source_sample, get_steps_key
 from otl_bench.experiment.models import create_pipeline
 from otl_bench.experiment.provenance import describe_machine
-from otl_bench.experiment.spec import ClassifierRunSpec
+from otl_bench.experiment.spec import StreamRunSpec
 from otl_bench.experiment.task import Task
 from otl_bench.experiment.timing import measure_warm_call
-from otl_bench.learners.base import OnlineClassifier
+from otl_bench.learners.online import OnlineLearner
 from otl_bench.pipeline import TransferPipeline, fit_pipeline
 from otl_bench.results.records import RunDetails, RunRecord, RunScores
 
@@ -28,7 +28,7 @@ MAX_MMD_SOURCES = 20  # with each domain as the target, the cost is quadratic in
 
 
 class _FittedModel(NamedTuple):
-    learner: OnlineClassifier
+    learner: OnlineLearner
     algorithm: AlgorithmConfig  # with the tuned values
     tuned_parameters: dict[str, Any]
     target: Rows
@@ -36,7 +36,7 @@ class _FittedModel(NamedTuple):
     seconds: float
 
 
-def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecord:
+def execute_run(task: Task, spec: StreamRunSpec, replicate: int) -> RunRecord:
     source_replicate = replicate if task.protocol.resample_sources else None
     model = task.model_cache.get((spec.model_key, source_replicate), partial(_fit_model, task, spec, source_replicate))
     order = task.get_target_order(replicate)[: spec.n_rows]
@@ -45,19 +45,20 @@ def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecor
     schedule = task.protocol.schedule
     label_seed = task.derive_seed("labels", replicate)
 
-    def copy_learner() -> OnlineClassifier:
+    def copy_learner() -> OnlineLearner:
         _seed_global_generators(spec.algorithm, task.derive_seed("globals", replicate))
         return copy.deepcopy(model.learner)
 
     evaluate = partial(
         evaluate_prequential,
         X=rows,
-        y=task.classes[y_true],
+        y=task.decode_labels(y_true),
         classes=task.classes,
         **(schedule._replace(label_fraction=0) if spec.is_frozen else schedule)._asdict(),
         time=None if task.target.time is None else task.target.time[order],
         start=task.dataset.start,
         costs=task.costs,
+        coverage=task.protocol.coverage,
         random_state=label_seed,
         compute_scores=spec.stores_scores,
     )
@@ -70,20 +71,22 @@ def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecor
         machine=describe_machine(),
         tuned=model.tuned_parameters,
         effective_size=getattr(learner, "effective_size_", None),
+        label_type=task.dataset.label_type.name,
+        initial_prediction=getattr(learner, "initial_prediction_", None),
     )
     source_weights = _sample_source_weights(learner) if model.source_names and not spec.is_frozen else None
     if source_weights is not None:
-        details.weighted_sources = list(learner.sources_)
+        details.weighted_sources = list(getattr(learner, "sources_", []))
         if replicate == 1 and len(task.sources) <= MAX_MMD_SOURCES:
             compute = partial(_compute_discrepancies, task, model.algorithm, source_replicate)
             details.mmd = task.permanent_cache.get(("mmd", get_steps_key(model.algorithm.steps)), compute)
     return RunRecord(
         y_true=y_true,
-        y_pred=np.searchsorted(task.classes, result.y_pred),
+        y_pred=task.encode_labels(result.y_pred),
         seconds=seconds,
         source_seconds=model.seconds,
         details=details,
-        scores=RunScores(result.scores, result.probabilities) if spec.stores_scores else None,
+        scores=RunScores(*result.outputs) if spec.stores_scores else None,
         # A frozen run keeps the task's schedule, so that its metrics have the same no-change predictor.
         is_labeled=schedule.select_labeled_rows(len(rows), label_seed),
         source_weights=source_weights,
@@ -91,7 +94,7 @@ def execute_run(task: Task, spec: ClassifierRunSpec, replicate: int) -> RunRecor
     )
 
 
-def _sample_source_weights(learner: OnlineClassifier) -> Array | None:
+def _sample_source_weights(learner: OnlineLearner) -> Array | None:
     weights = getattr(learner, "source_weights_", None)
     if weights is None:
         return None
@@ -111,7 +114,7 @@ def _seed_global_generators(algorithm: AlgorithmConfig, seed: int) -> None:
         np.random.seed(seed)
 
 
-def _fit_model(task: Task, spec: ClassifierRunSpec, source_replicate: int | None) -> _FittedModel:
+def _fit_model(task: Task, spec: StreamRunSpec, source_replicate: int | None) -> _FittedModel:
     if spec.external_modules:
         add_import_directory(spec.config_directory)
     algorithm = spec.algorithm
@@ -162,6 +165,7 @@ def tune_algorithm(task: Task, algorithm: AlgorithmConfig, metric: str) -> dict[
         task.classes,
         metric=metric,
         costs=task.costs,
+        coverage=task.protocol.coverage,
         schedule=task.protocol.schedule,
         shuffle=task.protocol.order != "file",
         allows_lookahead=task.dataset.allows_lookahead,

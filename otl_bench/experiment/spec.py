@@ -1,4 +1,4 @@
-"""The run specification of a classifier. Its methods import the numerical code, which planning does not need."""
+"""The run specification of an online learner. Its methods import the numerical code, which planning skips."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from otl_bench.results.records import RunRecord
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierRunSpec(RunSpec):
+class StreamRunSpec(RunSpec):
     algorithm: AlgorithmConfig
     algorithm_index: int  # in the config
     only_source: str | None = None

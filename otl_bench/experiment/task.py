@@ -1,4 +1,4 @@
-"""A classification task: a target, its sources, and the seeds and permutations of its replicates."""
+"""A task: a target, its sources, and the seeds and permutations of its replicates."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ class StreamProtocol(NamedTuple):
     schedule: LabelSchedule
     resample_sources: bool
     costs: list[float]  # by class index; empty without the key
+    coverage: float  # of a regressor's intervals
 
 
 @dataclass(eq=False)
@@ -33,14 +34,14 @@ class Task(SharedTask):
     protocol: StreamProtocol
 
     @property
-    def classes(self) -> Array:
-        """The labels that learners get."""
-        n_classes = len(self.dataset.classes)
-        return np.array([-1, 1]) if n_classes == 2 else np.arange(n_classes)
+    def classes(self) -> Array | None:
+        """Those that learners get, or None for numeric labels."""
+        return self.dataset.label_type.create_classes(len(self.dataset.classes))
 
     @property
     def costs(self) -> dict[int, float] | None:
-        return dict(zip(self.classes.tolist(), self.protocol.costs, strict=False)) or None
+        labels = self.decode_labels(np.arange(len(self.protocol.costs)))
+        return dict(zip(labels.tolist(), self.protocol.costs, strict=True)) or None
 
     @property
     def start(self) -> Any:
@@ -52,6 +53,13 @@ class Task(SharedTask):
     @property
     def refits_every_replicate(self) -> bool:
         return self.protocol.resample_sources
+
+    def decode_labels(self, labels: Array) -> Array:
+        """Return the labels of a domain as learners get them."""
+        return self.dataset.label_type.decode_labels(labels, self.classes)
+
+    def encode_labels(self, y: Array) -> Array:
+        return self.dataset.label_type.encode_labels(y, self.classes)
 
     def compute_fingerprint(self) -> str:
         domains = {self.target_name: self.target, **self.sources}

@@ -23,7 +23,8 @@ def build_protocol(experiment: ExperimentConfig, dataset: Dataset) -> StreamProt
     schedule = LabelSchedule.parse(*(getattr(experiment, key) for key in SCHEDULE_KEYS))
     _check_durations(schedule, experiment.order, dataset)
     costs = _encode_costs(experiment.costs, dataset.classes)
-    return StreamProtocol(experiment.order, experiment.seed, schedule, experiment.resample_sources, costs)
+    coverage = getattr(experiment, "coverage", 0.9)
+    return StreamProtocol(experiment.order, experiment.seed, schedule, experiment.resample_sources, costs, coverage)
 
 
 def build_tasks(experiment: ExperimentConfig, dataset: Dataset, layout: TaskLayout) -> dict[str, Task]:

@@ -17,7 +17,7 @@ from otl_bench.experiment.task_builder import build_tasks
 
 
 class TaskData(NamedTuple):
-    """The labels are -1 and 1 for two classes, and otherwise class indices."""
+    """The labels are numbers, -1 and 1 for two classes, or class indices."""
 
     X_source: Features  # all sources, stacked
     y_source: Array
@@ -58,7 +58,7 @@ def load_tasks(config: str | PathLike[str], features: Sequence[str | dict[str, o
     loaded_config = load_config(config)
     experiment = loaded_config.experiment
     if not isinstance(experiment, ExperimentConfig):
-        raise InputError(f"{config}: load_tasks takes a classification config")
+        raise InputError(f"{config}: load_tasks takes a classification or regression config")
     steps = [StepConfig.model_validate(step) for step in features]
     keep_text = any(step.name == "embed" for step in steps)
     with loaded_config.locate_errors():
@@ -72,7 +72,7 @@ def _export_task(task: Task, steps: list[StepConfig]) -> TaskData:
     from otl_bench.experiment.features import get_feature_types, get_features, get_source_sample, select_target_columns
 
     X = select_target_columns(task, task.target.X)
-    y = task.classes[task.target.y]
+    y = task.decode_labels(task.target.y)
     data = TaskData(X[:0], y[:0], np.array([], str), X, y, None, task.protocol.order == "file", get_feature_types(task))
     data = data._replace(time=task.target.time)
     masks = {}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from otl_bench.config.components import AlgorithmConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.config.load import Config
+from otl_bench.config.section import ConfigError
 from otl_bench.experiment.constructors import Constructor, inspect_user_classes
 from otl_bench.results.records import FROZEN, MAIN, NO_SOURCES, Variant
 
@@ -24,10 +25,13 @@ def list_variants(config: Config[ExperimentConfig], algorithms: list[AlgorithmCo
     inspected = [
         item
         for item in experiment.algorithms
-        if (experiment.measure_transfer and item.uses_sources is None and item in algorithms)
-        or any(sweep.requires_signature(item) for sweep in experiment.sweep)
+        if (item.class_path and item in algorithms) or any(sweep.requires_signature(item) for sweep in experiment.sweep)
     ]
     constructors = inspect_user_classes(inspected, config.directory)
+    for item in inspected:
+        if message := constructors[str(item.label)].type_error:
+            key_path = ("algorithms", experiment.algorithms.index(item))
+            raise ConfigError(key_path, f"{message}, and the labels are {item.label_type.name} (`dataset.label_type`)")
     rows = [AlgorithmVariant(algorithm, experiment.algorithms.index(algorithm)) for algorithm in algorithms]
     for row in rows:
         yield row

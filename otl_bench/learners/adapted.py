@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from sklearn.base import clone
@@ -14,11 +14,85 @@ from otl_bench.adaptation.importance import DomainClassifier
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.baselines import PAIO
 from otl_bench.learners.experts import Expert, run_expert
+from otl_bench.learners.online import OnlineLearner, pass_classes
+from otl_bench.learners.pa_regressors import PAIORegressor
+from otl_bench.learners.regressor import OnlineRegressor
+from otl_bench.learners.row_by_row import check_estimator_type
 from otl_bench.learners.sources import Source, SourceColumns, Sources, compute_effective_sample_size
 from otl_bench.learners.warmup import WarmUp
+from otl_bench.schema.label_types import NUMERIC as NUMERIC_LABELS
 
 
-class Adapted(OnlineClassifier):
+class _Adapted(OnlineLearner):
+    learner: OnlineLearner | None = None
+    method: AdaptationMethod | None = None
+    warmup: Annotated[int, require_integer(10)] = 200
+
+    @property
+    def columns(self) -> SourceColumns:
+        return getattr(self.learner, "columns", None)
+
+    @columns.setter
+    def columns(self, columns: SourceColumns) -> None:
+        self.learner = self._get_learner()
+        if hasattr(self.learner, "columns"):
+            self.learner.columns = columns
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self._get_learner().has_probabilities
+
+    def check_size(self, n_features: int, n_classes: int, n_sources: int) -> None:
+        self._get_learner().check_size(n_features, n_classes, n_sources)
+
+    def build(self, sources: Sources | None) -> Expert:
+        sources = self.required(sources).copy_if_borrowed()
+        self.__dict__.pop("effective_size_", None)
+        pooled = sources.pooled
+        unadapted = self._fit_expert(pooled.rows, pooled.labels, sources.domain, pooled.weights, sources.each)
+        return WarmUp(unadapted, self.warmup, partial(self._build_adapted_expert, sources))
+
+    def _get_learner(self) -> OnlineLearner:
+        if self.learner is None:
+            return PAIORegressor() if self.label_type is NUMERIC_LABELS else PAIO()
+        check_estimator_type(self.learner, self.label_type)
+        return self.learner
+
+    def _build_adapted_expert(self, sources: Sources, target: Rows, target_labels: Array) -> Expert:
+        method = DomainClassifier() if self.method is None else clone(self.method)
+        # Resampling applies the known sample weights, so that the method sees the distribution that they define.
+        matrices = []
+        label_blocks = []
+        for source in sources.each:
+            rows, labels = source.resample_rows(False, method.random_state)
+            matrices.append(SourceMatrix(rows.copy_matrix(), source.columns))
+            label_blocks.append(labels)
+        sample_weight, transform = method.adapt_sources(matrices, target.matrix)
+        if sample_weight is not None:
+            self.effective_size_ = compute_effective_sample_size(sample_weight)
+        rows = Rows(stack_rows([matrix.X for matrix in matrices]), feature_types=sources.pooled.rows.feature_types)
+        labels = np.concatenate(label_blocks)
+        domain = np.repeat([source.name for source in sources.each], [len(block) for block in label_blocks])
+        if transform is None:
+            expert = self._fit_expert(rows, labels, domain, sample_weight, sources.each)
+        else:
+            projected_rows = _project_rows(transform, rows.matrix)
+            expert = _ProjectedExpert(transform, self._fit_expert(projected_rows, labels, domain, sample_weight, []))
+        expert.run(target, target_labels)
+        return expert
+
+    def _fit_expert(
+        self, rows: Rows, labels: Array, domain: Array, sample_weight: Array | None, masked_sources: Sequence[Source]
+    ) -> Expert:
+        learner: Any = clone(self._get_learner())
+        if hasattr(learner, "columns"):
+            learner.columns = {source.name: source.columns for source in masked_sources} or None
+        classes = self._get_classes()
+        y = self.label_type.decode_labels(labels, classes)
+        return learner.fit(rows, y, domain, sample_weight, **pass_classes(classes)).expert_
+
+
+class Adapted(_Adapted, OnlineClassifier):
     """A learner whose sources are adapted to the first rows of the target.
 
     `learner` predicts the warm-up rows unadapted. Then `method` is fitted on the sources and on those rows, without
@@ -49,67 +123,22 @@ class Adapted(OnlineClassifier):
     Pan and Yang, "A survey on transfer learning", IEEE TKDE, 2010.
     """
 
-    learner: OnlineClassifier | None = None
-    method: AdaptationMethod | None = None
-    warmup: Annotated[int, require_integer(10)] = 200
 
-    @property
-    def columns(self) -> SourceColumns:
-        return getattr(self.learner, "columns", None)
+class AdaptedRegressor(_Adapted, OnlineRegressor):
+    """A regressor whose sources are adapted to the first rows of the target.
 
-    @columns.setter
-    def columns(self, columns: SourceColumns) -> None:
-        self.learner = self._get_learner()
-        if hasattr(self.learner, "columns"):
-            self.learner.columns = columns
+    Parameters
+    ----------
+    learner : OnlineRegressor, default=PAIORegressor()
+    method, warmup
+        As in `Adapted`.
 
-    @property
-    def has_probabilities(self) -> bool:
-        return self._get_learner().has_probabilities
-
-    def check_size(self, n_features: int, n_classes: int, n_sources: int) -> None:
-        self._get_learner().check_size(n_features, n_classes, n_sources)
-
-    def build(self, sources: Sources | None) -> Expert:
-        sources = self.required(sources).copy_if_borrowed()
-        self.__dict__.pop("effective_size_", None)
-        pooled = sources.pooled
-        unadapted = self._fit_expert(pooled.rows, pooled.labels, sources.domain, pooled.weights, sources.each)
-        return WarmUp(unadapted, self.warmup, partial(self._build_adapted_expert, sources))
-
-    def _get_learner(self) -> OnlineClassifier:
-        return PAIO() if self.learner is None else self.learner
-
-    def _build_adapted_expert(self, sources: Sources, target: Rows, target_labels: Array) -> Expert:
-        method = DomainClassifier() if self.method is None else clone(self.method)
-        # Resampling applies the known sample weights, so that the method sees the distribution that they define.
-        matrices = []
-        label_blocks = []
-        for source in sources.each:
-            rows, labels = source.resample_rows(False, method.random_state)
-            matrices.append(SourceMatrix(rows.copy_matrix(), source.columns))
-            label_blocks.append(labels)
-        sample_weight, transform = method.adapt_sources(matrices, target.matrix)
-        if sample_weight is not None:
-            self.effective_size_ = compute_effective_sample_size(sample_weight)
-        rows = Rows(stack_rows([matrix.X for matrix in matrices]), feature_types=sources.pooled.rows.feature_types)
-        labels = np.concatenate(label_blocks)
-        domain = np.repeat([source.name for source in sources.each], [len(block) for block in label_blocks])
-        if transform is None:
-            expert = self._fit_expert(rows, labels, domain, sample_weight, sources.each)
-        else:
-            projected_rows = _project_rows(transform, rows.matrix)
-            expert = _ProjectedExpert(transform, self._fit_expert(projected_rows, labels, domain, sample_weight, []))
-        expert.run(target, target_labels)
-        return expert
-
-    def _fit_expert(
-        self, rows: Rows, labels: Array, domain: Array, sample_weight: Array | None, masked_sources: Sequence[Source]
-    ) -> Expert:
-        learner = clone(self._get_learner())
-        if hasattr(learner, "columns"):
-            learner.columns = {source.name: source.columns for source in masked_sources} or None
-        return learner.fit(rows, self.classes_[labels], domain, sample_weight, self.classes_).expert_
+    Examples
+    --------
+    >>> model = AdaptedRegressor(warmup=10).fit([[-1], [1]] * 500, [10, 30] * 500)
+    >>> model.prequential([[1]] * 12, [30] * 12)[-2:].round()
+    array([29., 29.])
+    """
 
 
 class _ProjectedExpert:

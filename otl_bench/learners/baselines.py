@@ -3,13 +3,14 @@
 from typing import ClassVar
 
 from otl_bench._numeric.rows import Array
+from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, Frozen
-from otl_bench.learners.pa_family import WHOLE_ROW, PALearner, TransferLearner
+from otl_bench.learners.pa_family import WHOLE_ROW, PABase, TransferLearner
 from otl_bench.learners.sources import Sources
 from otl_bench.registry import SourceMode
 
 
-class PA(PALearner):
+class PA(PABase, OnlineClassifier):
     """Passive-aggressive learning (PA-I) on the target alone.
 
     It has no bias term. `fit` is one epoch over the rows in the order given.
@@ -108,7 +109,4 @@ class PAIO(TransferLearner):
     target_only_name: ClassVar[str] = "PA"
 
     def build(self, sources: Sources | None) -> Expert:
-        source = self.required(sources).pooled
-        expert = self.create_pa_expert([(source.columns, 1.0)])
-        expert.function.initialize_from(self.source_function(source), 1.0)
-        return expert
+        return self.create_initialized_expert(self.required(sources).pooled)

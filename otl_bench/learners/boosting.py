@@ -11,7 +11,9 @@ from otl_bench._utils.cache import import_untimed
 from otl_bench._utils.parameters import PositiveFloat, PositiveInt, Seed, require_integer
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
+from otl_bench.learners.online import OnlineLearner
 from otl_bench.learners.refitting import RefittingExpert, find_used_columns
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.registry import SourceMode
 
@@ -19,21 +21,29 @@ _FIRST_REFIT = 10  # labelled target rows
 _FIXED_OPTIONS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "seed": 0}
 
 
+def choose_objective(n_classes: int) -> dict[str, Any]:
+    """Return LightGBM's options for the label type."""
+    if n_classes > 2:
+        return {"objective": "multiclass", "num_class": n_classes}
+    return {"objective": "binary" if n_classes else "regression"}
+
+
 class _BoostedTrees:
-    """An immutable LightGBM model. It starts from the smoothed class frequencies, so no probability is 0."""
+    """An immutable LightGBM model. Classes start from their smoothed frequencies, so no probability is 0."""
 
     def __init__(self, X: Matrix | None, labels: Array, n_classes: int, options: dict[str, Any]) -> None:
-        self.base_scores = convert_weights_to_logits(np.bincount(labels, minlength=n_classes)[None] + 1.0)
+        self.base_scores = np.zeros((1, 1))
+        if n_classes:
+            self.base_scores = convert_weights_to_logits(np.bincount(labels, minlength=n_classes)[None] + 1.0)
         self.booster = None
         if X is None:
             return
         self.column_indices = find_used_columns(X)
         if len(self.column_indices):
             lightgbm = import_untimed("lightgbm")
-            objective = {"objective": "binary"} if n_classes == 2 else {"objective": "softmax", "num_class": n_classes}
-            parameters = _FIXED_OPTIONS | objective | options
+            parameters = _FIXED_OPTIONS | choose_objective(n_classes) | options
             initial_scores = self._get_base_scores(len(labels))
-            if n_classes == 2:
+            if n_classes <= 2:
                 initial_scores = initial_scores[:, 0]
             dataset = lightgbm.Dataset(self._select_features(X), labels, init_score=initial_scores, params=parameters)
             self.booster = lightgbm.train(parameters, dataset)
@@ -56,7 +66,33 @@ class _BoostedTrees:
         return selected if isinstance(selected, np.ndarray) else sp.csr_matrix(selected)
 
 
-class GradientBoosting(OnlineClassifier):
+class _GradientBoosting(OnlineLearner):
+    source_mode: ClassVar[SourceMode] = "optional"
+    n_estimators: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.1
+    num_leaves: Annotated[int, require_integer(2, 131_072)] = 31
+    min_child_samples: PositiveInt = 20
+    max_refit_interval: PositiveInt = 1000
+    columns: SourceColumns = None
+    random_state: Seed = 0
+
+    def build(self, sources: Sources | None) -> Expert:
+        options = {
+            "num_iterations": self.n_estimators,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.num_leaves,
+            "min_data_in_leaf": self.min_child_samples,
+        }
+        X = None
+        labels = np.empty(0, type(self.label_type.unlabeled))
+        if sources:
+            rows, labels = sources.pooled.resample_rows(False, self.random_state)
+            X = rows.copy_matrix()
+        fit_trees = partial(_BoostedTrees, n_classes=self.n_classes_, options=options)
+        return RefittingExpert(fit_trees, X, labels, _FIRST_REFIT, 0.5, (1, self.max_refit_interval))
+
+
+class GradientBoosting(_GradientBoosting, OnlineClassifier):
     """LightGBM, refitted on the sources and the labelled target rows so far.
 
     The first refit follows 10 target labels, and the next each time that their number has grown by half or by
@@ -92,27 +128,26 @@ class GradientBoosting(OnlineClassifier):
     """
 
     config_name: ClassVar[str] = "GradientBoosting"
-    source_mode: ClassVar[SourceMode] = "optional"
     scores_are_logits: ClassVar[bool] = True
-    n_estimators: PositiveInt = 100
-    learning_rate: PositiveFloat = 0.1
-    num_leaves: Annotated[int, require_integer(2, 131_072)] = 31
-    min_child_samples: PositiveInt = 20
-    max_refit_interval: PositiveInt = 1000
-    columns: SourceColumns = None
-    random_state: Seed = 0
 
-    def build(self, sources: Sources | None) -> Expert:
-        options = {
-            "num_iterations": self.n_estimators,
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.num_leaves,
-            "min_data_in_leaf": self.min_child_samples,
-        }
-        X = None
-        labels = np.empty(0, np.intp)
-        if sources:
-            rows, labels = sources.pooled.resample_rows(False, self.random_state)
-            X = rows.copy_matrix()
-        fit_trees = partial(_BoostedTrees, n_classes=len(self.classes_), options=options)
-        return RefittingExpert(fit_trees, X, labels, _FIRST_REFIT, 0.5, (1, self.max_refit_interval))
+
+class GradientBoostingRegressor(_GradientBoosting, OnlineRegressor):
+    """LightGBM's regression, refitted on the sources and the target rows so far.
+
+    Parameters
+    ----------
+    n_estimators, learning_rate, num_leaves, min_child_samples, max_refit_interval, columns, random_state
+        As in `GradientBoosting`.
+
+    Examples
+    --------
+    >>> model = GradientBoostingRegressor().fit([[value] for value in range(100)], [0] * 50 + [10] * 50)
+    >>> model.prequential([[3], [97]], [0, 10]).round()
+    array([ 0., 10.])
+
+    References
+    ----------
+    Ke et al. LightGBM: A Highly Efficient Gradient Boosting Decision Tree. NIPS, 2017.
+    """
+
+    config_name: ClassVar[str] = "GradientBoosting"

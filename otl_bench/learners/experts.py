@@ -5,16 +5,17 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from otl_bench._numeric.primitives import NO_LABELS, UNLABELED
+from otl_bench._numeric.primitives import NO_LABELS, mark_labeled
 from otl_bench._numeric.rows import Array, Rows
 
 
 class Expert(Protocol):
     def run(self, rows: Rows, labels: Array) -> Array:
-        """Score each row, then learn its label (a class index). With empty `labels`, only score.
+        """Score each row, then learn its label: a class index, or a number. With empty `labels`, only score.
 
-        The result has one column for two classes, positive for class 1, and otherwise one for each class.
-        If the expert sets `accepts_unlabeled = True`, a label may be UNLABELED: score that row and change no state.
+        The result has one column for numbers, one for two classes (positive for class 1), or one for each class.
+        If the expert sets `accepts_unlabeled = True`, a label may be UNLABELED, or NaN among numbers: score that row
+        and change no state.
         """
 
 
@@ -23,7 +24,7 @@ class ScoreFunction(Protocol):
 
     def score(self, rows: Rows) -> Array: ...
 
-    def run_pa_epoch(self, rows: Rows, labels: Array, C: float) -> tuple[Array, Array]:
+    def run_pa_epoch(self, rows: Rows, labels: Array, C: float, epsilon: float) -> tuple[Array, Array]:
         """Return each row's scores before its label, and the PA-I coefficients with which the row was added."""
 
     def add_rows(self, rows: Rows, steps: Array) -> None: ...
@@ -32,10 +33,9 @@ class ScoreFunction(Protocol):
 
 
 def run_expert(expert: Expert, rows: Rows, labels: Array) -> Array:
-    """Call `expert.run`, splitting the block if it has UNLABELED rows that the expert does not accept."""
-    if getattr(expert, "accepts_unlabeled", False) or labels.min(initial=0) != UNLABELED:
+    """Call `expert.run`, splitting the block if it has unlabelled rows that the expert does not accept."""
+    if getattr(expert, "accepts_unlabeled", False) or (is_labeled := mark_labeled(labels)).all():
         return expert.run(rows, labels)
-    is_labeled = labels != UNLABELED
     boundaries = [0, *(np.flatnonzero(np.diff(is_labeled)) + 1).tolist(), len(labels)]
     scores = [
         expert.run(rows[start:stop], labels[start:stop] if is_labeled[start] else NO_LABELS)
@@ -64,18 +64,20 @@ class PassiveAggressive:
 
     accepts_unlabeled = True
 
-    def __init__(self, function: ScoreFunction, C: float) -> None:
+    def __init__(self, function: ScoreFunction, C: float, epsilon: float = 0.0) -> None:
         self.function = function
         self.C = float(C)
+        self.epsilon = float(epsilon)
 
     def run(self, rows: Rows, labels: Array) -> Array:
         if len(labels):
-            return self.function.run_pa_epoch(rows, labels, self.C)[0]
+            return self.function.run_pa_epoch(rows, labels, self.C, self.epsilon)[0]
         return self.function.score(rows)
 
 
 def count_outputs(n_classes: int) -> int:
-    return 1 if n_classes == 2 else n_classes
+    """Numeric labels have 0 classes."""
+    return 1 if n_classes <= 2 else n_classes
 
 
 def convert_classes_to_scores(class_indices: Array, n_classes: int) -> Array:

@@ -13,7 +13,9 @@ from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.parameters import PositiveInt, Seed, require_real
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
+from otl_bench.learners.online import OnlineLearner
 from otl_bench.learners.refitting import RefittingExpert, find_used_columns
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.limits import MAX_DENSE_VALUES
 from otl_bench.registry import SourceMode
@@ -32,7 +34,8 @@ class _Forest:
         self.forest = None
         if X is not None:
             self.column_indices = find_used_columns(X)
-            self.forest = import_untimed("sklearn.ensemble").ExtraTreesClassifier(**options)
+            ensemble = import_untimed("sklearn.ensemble")
+            self.forest = (ensemble.ExtraTreesClassifier if n_classes else ensemble.ExtraTreesRegressor)(**options)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The number of unique classes")  # a stream starts with few rows
                 self.forest.fit(self._build_features(X, np.arange(len(labels)) >= n_source_rows), labels)
@@ -41,6 +44,10 @@ class _Forest:
         return self
 
     def score(self, X: Matrix) -> Array:
+        if not self.n_classes:
+            if self.forest is None:
+                return np.zeros((X.shape[0], 1))
+            return self.forest.predict(self._build_features(X, np.ones(X.shape[0])))[:, None]
         votes = np.full((X.shape[0], self.n_classes), 1 / self.n_classes)
         if self.forest is not None:
             probabilities = self.forest.predict_proba(self._build_features(X, np.ones(X.shape[0])))
@@ -54,7 +61,34 @@ class _Forest:
         return convert_to_dense(features) if np.prod(features.shape) < MAX_DENSE_VALUES // 8 else features
 
 
-class ExtraTrees(OnlineClassifier):
+class _ExtraTrees(OnlineLearner):
+    source_mode: ClassVar[SourceMode] = "optional"
+    n_estimators: PositiveInt = 40
+    max_features: Annotated[float, require_real("a number above 0, and at most 1", lambda value: 0 < value <= 1)] = 0.4
+    max_source_rows: PositiveInt = 2000
+    max_refit_interval: PositiveInt = 1000
+    columns: SourceColumns = None
+    random_state: Seed = 0
+
+    def build(self, sources: Sources | None) -> Expert:
+        rng = create_rng(self.random_state, "trees")
+        X = None
+        labels = np.empty(0, type(self.label_type.unlabeled))
+        if sources:
+            rows, labels = sources.pooled.resample_rows(False, self.random_state)
+            sample = rng.permutation(len(labels))[: self.max_source_rows]
+            X, labels = rows[sample].copy_matrix(), labels[sample]
+        options = {
+            "n_estimators": self.n_estimators,
+            "max_features": float(self.max_features),
+            "random_state": rng.randint(2**31 - 1),
+        }
+        fit_forest = partial(_Forest, n_source_rows=len(labels), n_classes=self.n_classes_, options=options)
+        bounds = _MIN_REFIT_INTERVAL, self.max_refit_interval
+        return RefittingExpert(fit_forest, X, labels, _MIN_REFIT_INTERVAL, 0.25, bounds)
+
+
+class ExtraTrees(_ExtraTrees, OnlineClassifier):
     """Extremely randomized trees, refitted on sampled sources and the target so far.
 
     A further column marks the target's rows. The trees are refitted each time that the number of target labels has
@@ -85,28 +119,26 @@ class ExtraTrees(OnlineClassifier):
     """
 
     config_name: ClassVar[str] = "ExtraTrees"
-    source_mode: ClassVar[SourceMode] = "optional"
     scores_are_logits: ClassVar[bool] = True
-    n_estimators: PositiveInt = 40
-    max_features: Annotated[float, require_real("a number above 0, and at most 1", lambda value: 0 < value <= 1)] = 0.4
-    max_source_rows: PositiveInt = 2000
-    max_refit_interval: PositiveInt = 1000
-    columns: SourceColumns = None
-    random_state: Seed = 0
 
-    def build(self, sources: Sources | None) -> Expert:
-        rng = create_rng(self.random_state, "trees")
-        X = None
-        labels = np.empty(0, np.intp)
-        if sources:
-            rows, labels = sources.pooled.resample_rows(False, self.random_state)
-            sample = rng.permutation(len(labels))[: self.max_source_rows]
-            X, labels = rows[sample].copy_matrix(), labels[sample]
-        options = {
-            "n_estimators": self.n_estimators,
-            "max_features": float(self.max_features),
-            "random_state": rng.randint(2**31 - 1),
-        }
-        fit_forest = partial(_Forest, n_source_rows=len(labels), n_classes=len(self.classes_), options=options)
-        bounds = _MIN_REFIT_INTERVAL, self.max_refit_interval
-        return RefittingExpert(fit_forest, X, labels, _MIN_REFIT_INTERVAL, 0.25, bounds)
+
+class ExtraTreesRegressor(_ExtraTrees, OnlineRegressor):
+    """Extremely randomized regression trees, refitted as the target grows.
+
+    Parameters
+    ----------
+    n_estimators, max_features, max_source_rows, max_refit_interval, columns, random_state
+        As in `ExtraTrees`.
+
+    Examples
+    --------
+    >>> model = ExtraTreesRegressor().fit([[value] for value in range(100)], [0] * 50 + [10] * 50)
+    >>> model.prequential([[3], [97]], [0, 10])
+    array([ 0., 10.])
+
+    References
+    ----------
+    Geurts, Ernst and Wehenkel. Extremely Randomized Trees. Machine Learning, 2006.
+    """
+
+    config_name: ClassVar[str] = "ExtraTrees"

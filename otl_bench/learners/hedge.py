@@ -5,11 +5,12 @@ It stores each expert's cumulative loss rather than its weight, so a weight that
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from otl_bench._numeric.jit import compile_allocation_free, compile_inline
-from otl_bench._numeric.primitives import UNLABELED, compute_margin, get_label, get_predicted_class
+from otl_bench._numeric.primitives import compute_margin, get_label, get_predicted_class, is_label
 from otl_bench._numeric.rows import Array, Rows
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.experts import Expert, run_expert
@@ -17,10 +18,11 @@ from otl_bench.learners.experts import Expert, run_expert
 # The rules: an expert's vote, and its loss.
 SIGNS = 0  # its sign; 1 if y·score < 0
 STRICT_SIGNS = 1  # its sign; 1 if y·score ≤ 0
-SCORES = 2  # its score; 1 if y·score < 0
+SCORES = 2  # its score; 1 if y·score < 0 or, for a numeric label, the squared error
 PROJECTIONS = 3  # Π(score) = clip((score + 1)/2, 0, 1); (Π(score) − Π(y))²
 VOTES = {"sign": SIGNS, "score": SCORES}
 
+_MAX_SQUARED_ERROR = 16.0  # so that one wrong label cannot decide the weights
 _ANYTIME_RATE = -1.0  # T is the number of labels received so far
 
 
@@ -89,7 +91,9 @@ def _add_vote(scores: Array, expert: int, rule: int, weight: float, votes: Array
 
 
 @compile_inline
-def _compute_loss(scores: Array, expert: int, rule: int, label: int) -> float:
+def _compute_loss(scores: Array, expert: int, rule: int, label: Any) -> float:
+    if isinstance(label, float):
+        return min((scores[expert, 0] - label) ** 2, _MAX_SQUARED_ERROR)
     if rule == PROJECTIONS:
         error = _project_score(scores[expert, 0]) - label
         return error * error
@@ -122,9 +126,9 @@ def _combine_scores(
         for expert in range(n_experts):
             _add_vote(row_scores, expert, rule, history[t, expert], votes)
             history[t, expert] /= total_weight
-            if label != UNLABELED:
+            if is_label(label):
                 losses[expert] += _compute_loss(row_scores, expert, rule, label)
-        label_count += label != UNLABELED
+        label_count += is_label(label)
         for k in range(n_outputs):
             votes[k] = votes[k] / total_weight - (0.5 if rule == PROJECTIONS else 0.0)
     return label_count

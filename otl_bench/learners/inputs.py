@@ -19,6 +19,7 @@ from otl_bench._numeric.rows import (
 )
 from otl_bench._utils.cache import LRUCache
 from otl_bench.learners.sources import resolve_source_masks, validate_domain, validate_sample_weight
+from otl_bench.limits import MAX_VALUE, OUT_OF_RANGE
 from otl_bench.preprocessing.base import Step
 from otl_bench.preprocessing.chain import TransformedSources, Transformer, complete_steps, fit_steps, mask_sources
 from otl_bench.schema.frames import convert_to_frame, is_table_like
@@ -87,6 +88,23 @@ def validate_labels(y: ArrayLike | None, n_samples: int, owner: str) -> Array:
     if len(labels) != n_samples:
         raise ValueError(f"X has {n_samples} rows, but y has {len(labels)} labels")
     return labels
+
+
+def convert_to_numbers(y: ArrayLike, owner: str) -> Array:
+    """Return numeric labels as a new or unchanged contiguous float64 vector."""
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    try:
+        if labels.dtype.kind not in "fiubO":
+            raise TypeError(f"it holds {labels.dtype}")
+        numbers = np.require(labels, np.float64, ["C", "W"])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{owner} needs numeric labels y ({error}); for classes, use a classifier") from None
+    if not (is_valid := abs(numbers) <= MAX_VALUE).all():
+        index = int(is_valid.argmin())
+        raise ValueError(f"Input y contains NaN or too large a value: y[{index}] = {numbers[index]:g} {OUT_OF_RANGE}")
+    return numbers
 
 
 def encode_labels(y: Array, classes: Array) -> Array:

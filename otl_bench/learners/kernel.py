@@ -88,7 +88,7 @@ class GaussianFunction:
         rows = rows.copy_if_borrowed()
         return np.ascontiguousarray(self._get_matrix_scores(rows).T[rows.order])
 
-    def run_pa_epoch(self, rows: Rows, labels: Array, C: float) -> tuple[Array, Array]:
+    def run_pa_epoch(self, rows: Rows, labels: Array, C: float, epsilon: float) -> tuple[Array, Array]:
         n_outputs = self.coefficients.shape[1]
         scores, steps = np.zeros((2, len(rows), n_outputs))
         block_rows = len(rows) if rows.cache else _BLOCK_ROWS
@@ -97,7 +97,8 @@ class GaussianFunction:
             block = rows[part].copy_if_borrowed()
             kernel_values = self.kernel.get_gram_matrix(block), sum(self.kernel.factors)
             matrix_scores = self._get_matrix_scores(block)
-            _run_pa_epoch(*kernel_values, block.order, labels[part], matrix_scores, C, scores[part], steps[part])
+            outputs = scores[part], steps[part]
+            _run_pa_epoch(*kernel_values, block.order, labels[part], matrix_scores, C, epsilon, *outputs)
             self._defer_rows(block, steps[part])
         return scores, steps
 
@@ -154,13 +155,13 @@ def _add_support_block(block: Array, coefficients: Array, scores: Array) -> None
 
 @compile_kernel
 def _run_pa_epoch(
-    gram_matrix: Array, self_kernel: float, order: Array, labels: Array, matrix_scores: Array, C: float, scores: Array,
-    steps: Array,
+    gram_matrix: Array, self_kernel: float, order: Array, labels: Array, matrix_scores: Array, C: float,
+    epsilon: float, scores: Array, steps: Array,
 ) -> None:  # fmt: skip
     """Each step updates `matrix_scores`, the current scores of all rows of the Gram matrix."""
     for t in range(len(order)):
         row = order[t]
         for k in range(len(matrix_scores)):
             scores[t, k] = matrix_scores[k, row]
-        if compute_pa_step(scores, t, labels[t], self_kernel, C, steps):
+        if compute_pa_step(scores, t, labels[t], self_kernel, C, epsilon, steps):
             _add_support_block(gram_matrix[row : row + 1], steps[t:], matrix_scores)

@@ -46,11 +46,11 @@ class LinearFunction(WritableArraysMixin):
         _compute_scores(rows.arrays, rows.order, self.weights, scores)
         return scores
 
-    def run_pa_epoch(self, rows: Rows, labels: Array, C: float) -> tuple[Array, Array]:
+    def run_pa_epoch(self, rows: Rows, labels: Array, C: float, epsilon: float) -> tuple[Array, Array]:
         shape = len(rows.order), self.weights.shape[1]
         scores = np.empty(shape)
         steps = np.zeros(shape)
-        _run_pa_epoch(rows.arrays, rows.order, labels, self.weights, self.gains, C, scores, steps)
+        _run_pa_epoch(rows.arrays, rows.order, labels, self.weights, self.gains, C, epsilon, scores, steps)
         return scores, steps
 
 
@@ -79,7 +79,7 @@ class FusedLinearExperts(WritableArraysMixin):
     def run(self, rows: Rows, labels: Array) -> Array:
         scores = np.empty((len(rows.order), self.weights.shape[1]))
         steps = np.zeros((len(rows.order), self.n_outputs))
-        _run_pa_epoch(rows.arrays, rows.order, labels, self.weights, None, self.C, scores, steps)
+        _run_pa_epoch(rows.arrays, rows.order, labels, self.weights, None, self.C, 0.0, scores, steps)
         return scores
 
 
@@ -115,8 +115,8 @@ def _add_rows(X: RowArrays, order: Array, steps: Array, weights: Array, gains: A
 
 @compile_allocation_free
 def _run_pa_epoch(
-    X: RowArrays, order: Array, labels: Array, weights: Array, gains: Array | None, C: float, scores: Array,
-    steps: Array,
+    X: RowArrays, order: Array, labels: Array, weights: Array, gains: Array | None, C: float, epsilon: float,
+    scores: Array, steps: Array,
 ) -> None:  # fmt: skip
     """PA updates the last columns of `weights`, one for each column of `steps`. Any earlier ones are only scored."""
     last = weights.shape[1] - 1
@@ -137,7 +137,7 @@ def _run_pa_epoch(
         scores[t, last] = score
         if last:
             compute_dot_products(X, row, weights, other_scores, t)
-        if compute_pa_step(pa_scores, t, get_label(labels, t), self_kernel, C, steps):
+        if compute_pa_step(pa_scores, t, get_label(labels, t), self_kernel, C, epsilon, steps):
             for k in range(steps.shape[1]):
                 if steps[t, k] != 0:
                     add_scaled_row(X, row, weights, n_frozen + k, steps[t, k], gains)

@@ -6,15 +6,18 @@ import numpy as np
 
 from otl_bench._numeric.gaussian import compute_squared_distances
 from otl_bench._numeric.jit import compile_kernel
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import UNLABELED, mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
 from otl_bench._utils.parameters import PositiveInt, Seed
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
+from otl_bench.learners.online import OnlineLearner
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import Sources
 from otl_bench.registry import SourceMode
 
 _BLOCK_ROWS = 256
+_NO_NEIGHBOR = -1
 _TIE_BREAKER = 2.0**-30  # added to the nearest neighbour's vote, and halved for each further one
 _ROUNDED_BITS = 29  # of a distance's 52 mantissa bits, so that rounding errors do not decide between equal distances
 
@@ -32,32 +35,56 @@ class _WindowExpert:
     def run(self, rows: Rows, labels: Array) -> Array:
         if not len(labels):
             labels = np.full(len(rows), UNLABELED)
-        votes = np.zeros((len(rows), self.n_classes))
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            self._process_block(rows[block].copy_matrix(), labels[block], votes[block])
-        return convert_weights_to_logits(votes + 1 / self.n_classes)
+        blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(rows), _BLOCK_ROWS)]
+        return np.concatenate([self._process_block(rows[block].copy_matrix(), labels[block]) for block in blocks])
 
-    def _process_block(self, X: Matrix, labels: Array, votes: Array) -> None:
-        is_labeled = labels != UNLABELED
+    def _process_block(self, X: Matrix, labels: Array) -> Array:
+        is_labeled = mark_labeled(labels)
         n_available = len(self.window_labels) + np.cumsum(is_labeled) - is_labeled
         if is_labeled.any():
             self.append_rows(X[is_labeled], labels[is_labeled])
-        if self.window is None:
-            return
-        distance_bits = compute_squared_distances(X, self.window).view(np.int64)
-        nearest = np.empty((2, self.n_neighbors), np.int64)
-        _count_votes(distance_bits, self.window_labels, n_available, self.window_size, nearest[0], nearest[1], votes)
-        if len(self.window_labels) > self.window_size:
+        neighbors = np.full((len(labels), self.n_neighbors), _NO_NEIGHBOR)
+        if self.window is not None:
+            distance_bits = compute_squared_distances(X, self.window).view(np.int64)
+            _find_neighbors(distance_bits, n_available, self.window_size, neighbors)
+        scores = self._combine_labels(np.append(self.window_labels, 0)[neighbors], neighbors != _NO_NEIGHBOR)
+        if self.window is not None and len(self.window_labels) > self.window_size:
             self.window = self.window[-self.window_size :]
             self.window_labels = self.window_labels[-self.window_size :]
+        return scores
+
+    def _combine_labels(self, labels: Array, is_found: Array) -> Array:
+        """Each row of `labels` starts with that of the nearest neighbour."""
+        if not self.n_classes:
+            counts = is_found.sum(axis=1, keepdims=True)
+            return labels.sum(axis=1, keepdims=True) / np.where(counts, counts, np.nan)
+        weights = is_found * (1 + _TIE_BREAKER * 0.5 ** np.arange(self.n_neighbors))
+        cells = labels + self.n_classes * np.arange(len(labels))[:, None]
+        votes = np.bincount(cells.ravel(), weights.ravel(), len(labels) * self.n_classes)
+        return convert_weights_to_logits(votes.reshape(len(labels), -1) + 1 / self.n_classes)
 
     def append_rows(self, X: Matrix, labels: Array) -> None:
         self.window = X if self.window is None else stack_rows([self.window, X])
         self.window_labels = np.concatenate([self.window_labels, labels])
 
 
-class KNN(OnlineClassifier):
+class _KNN(OnlineLearner):
+    source_mode: ClassVar[SourceMode] = "pretrain"
+    parameters_per_feature: ClassVar[int] = 0
+    n_neighbors: PositiveInt = 5
+    window_size: PositiveInt = 1000
+    shuffle: bool = True
+    random_state: Seed = 0
+
+    def build(self, sources: Sources | None) -> Expert:
+        expert = _WindowExpert(int(self.n_neighbors), int(self.window_size), self.n_classes_)
+        if sources:
+            rows, labels = sources.pooled.resample_rows(self.shuffle, self.random_state)
+            expert.append_rows(rows[-self.window_size :].copy_matrix(), labels[-self.window_size :])
+        return expert
+
+
+class KNN(_KNN, OnlineClassifier):
     """k nearest neighbours among the most recent labelled rows.
 
     The distance is Euclidean, so scale the features first. Of equally distant rows, the more recent is nearer.
@@ -85,33 +112,39 @@ class KNN(OnlineClassifier):
     """
 
     config_name: ClassVar[str] = "KNN"
-    source_mode: ClassVar[SourceMode] = "pretrain"
     scores_are_logits: ClassVar[bool] = True
-    parameters_per_feature: ClassVar[int] = 0
-    n_neighbors: PositiveInt = 5
-    window_size: PositiveInt = 1000
-    shuffle: bool = True
-    random_state: Seed = 0
 
-    def build(self, sources: Sources | None) -> Expert:
-        expert = _WindowExpert(int(self.n_neighbors), int(self.window_size), len(self.classes_))
-        if sources:
-            rows, labels = sources.pooled.resample_rows(self.shuffle, self.random_state)
-            expert.append_rows(rows[-self.window_size :].copy_matrix(), labels[-self.window_size :])
-        return expert
+
+class KNNRegressor(_KNN, OnlineRegressor):
+    """The mean label of the k nearest neighbours among the most recent rows.
+
+    Parameters
+    ----------
+    n_neighbors, window_size, shuffle, random_state
+        As in `KNN`.
+
+    Examples
+    --------
+    >>> KNNRegressor(n_neighbors=2).prequential([[0], [10], [1], [9]], [4, 8, 2, 6])
+    array([0., 4., 6., 5.])
+
+    References
+    ----------
+    scikit-learn's `KNeighborsRegressor`, fitted on the window, gives the same means.
+    """
+
+    config_name: ClassVar[str] = "KNN"
 
 
 @compile_kernel
-def _count_votes(
-    distance_bits: Array, labels: Array, n_available: Array, window_size: int, nearest_keys: Array,
-    nearest_labels: Array, votes: Array,
-) -> None:  # fmt: skip
+def _find_neighbors(distance_bits: Array, n_available: Array, window_size: int, neighbors: Array) -> None:
     """Row t chooses among the last `window_size` of the first n_available[t] candidates.
 
     The bits of non-negative floats sort as the floats do.
     """
-    n_neighbors = len(nearest_keys)
-    for t in range(len(votes)):
+    n_neighbors = neighbors.shape[1]
+    nearest_keys = np.empty(n_neighbors, np.int64)
+    for t in range(len(neighbors)):
         n_found = 0
         oldest = n_available[t] - window_size if n_available[t] > window_size else 0
         for candidate in range(n_available[t] - 1, oldest - 1, -1):
@@ -123,11 +156,7 @@ def _count_votes(
             rank = n_found - 1
             while rank > 0 and nearest_keys[rank - 1] > key:
                 nearest_keys[rank] = nearest_keys[rank - 1]
-                nearest_labels[rank] = nearest_labels[rank - 1]
+                neighbors[t, rank] = neighbors[t, rank - 1]
                 rank -= 1
             nearest_keys[rank] = key
-            nearest_labels[rank] = labels[candidate]
-        tie_breaker = _TIE_BREAKER
-        for rank in range(n_found):
-            votes[t, nearest_labels[rank]] += 1 + tie_breaker
-            tie_breaker /= 2
+            neighbors[t, rank] = candidate

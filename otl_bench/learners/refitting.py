@@ -7,18 +7,31 @@ from typing import Protocol
 
 import numpy as np
 
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
+from otl_bench.learners.label_scaling import measure_labels
 
 
 class BatchModel(Protocol):
     def score(self, X: Matrix) -> Array: ...
 
 
+class _StandardizedModel:
+    def __init__(
+        self, fit_model: Callable[[Matrix | None, Array], BatchModel], X: Matrix | None, labels: Array
+    ) -> None:
+        self.mean, self.deviation = measure_labels(labels) if len(labels) else (math.nan, 0.0)
+        self.model = fit_model(X, (labels - self.mean) / (self.deviation or 1))
+
+    def score(self, X: Matrix) -> Array:
+        return self.mean + (self.deviation or 1) * self.model.score(X)
+
+
 class RefittingExpert:
     """Refits after `first_refit` target labels, and then whenever their number has grown by the share `growth`.
 
-    `fit_model` gets the source rows and then the target's, or None for no rows, and their labels.
+    `fit_model` gets the source rows and then the target's, or None for no rows, and their labels. Numeric ones
+    are standardized, since LightGBM keeps them in single precision and scikit-learn sums their squares.
     """
 
     accepts_unlabeled = True
@@ -43,12 +56,14 @@ class RefittingExpert:
         self.model = self._fit_latest_model()
 
     def _fit_latest_model(self) -> BatchModel:
+        if self.training_data[1].dtype.kind == "f":
+            return _StandardizedModel(self.fit_model, *self.training_data)
         return self.fit_model(*self.training_data)
 
     model = cached_property(_fit_latest_model)  # a snapshot omits a library's model, which is then fitted again
 
     def run(self, rows: Rows, labels: Array) -> Array:
-        labeled_indices = np.flatnonzero(labels != UNLABELED)
+        labeled_indices = np.flatnonzero(mark_labeled(labels))
         scores = []
         start = 0
         while start < len(rows):

@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
-_LINEAR_MODELS = ("LogisticRegression", "Perceptron", "SoftmaxRegression")
+_LINEAR_MODELS = ("LogisticRegression", "Perceptron", "SoftmaxRegression", "LinearRegression")
 _COUNT_MODELS = ("MultinomialNB", "ComplementNB")
 # Their results do not depend on keys whose value is 0.
-_ZERO_INVARIANT_MODELS = ("PAClassifier", "Normalizer", "MaxAbsScaler", *_COUNT_MODELS)
+_ZERO_INVARIANT_MODELS = ("PAClassifier", "PARegressor", "Normalizer", "MaxAbsScaler", *_COUNT_MODELS)
 
 
 def _is_instance(model: object, base_class_name: str) -> bool:
@@ -35,10 +35,12 @@ def _get_components(model: Any) -> list[Any]:
     return [model]
 
 
-def is_non_classifier(model: object) -> bool:
-    final_step = _get_final_step(model)
-    return not _is_instance(final_step, "Classifier") and (
-        _is_instance(final_step, "Regressor") or _is_instance(final_step, "Clusterer")
+def get_estimator_type(model: object) -> str | None:
+    """`model` may be a class."""
+    model_class = model if isinstance(model, type) else type(_get_final_step(model))
+    names = ("Classifier", "Regressor", "Clusterer") if "river.base" in sys.modules else ()
+    return next(
+        (name.lower() for name in names if issubclass(model_class, getattr(sys.modules["river.base"], name))), None
     )
 
 

@@ -1,21 +1,25 @@
-"""Experts that drive a third-party classifier one row at a time, so that it cannot see a label early."""
+"""Experts that drive a third-party model one row at a time, so that it cannot see a label early."""
 
 import copy
 import inspect
 import logging
+import math
 from collections.abc import Iterator
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, RegressorMixin
 from sklearn.utils import get_tags
 
-from otl_bench._numeric.primitives import UNLABELED, get_predicted_classes
+from otl_bench._numeric.primitives import get_predicted_classes, mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, convert_to_dense_within_limit
 from otl_bench.learners import river_traits
 from otl_bench.learners.experts import convert_classes_to_scores, convert_weights_to_logits, count_outputs
 from otl_bench.learners.prefit import requires_dense_input
+from otl_bench.limits import MAX_VALUE, OUT_OF_RANGE
+from otl_bench.schema.label_types import LabelType
 
 _SLOW_DICT_SIZE = 10_000
 
@@ -25,15 +29,18 @@ def accepts_parameter(model: object, method: str, parameter: str) -> bool:
 
 
 class RowByRowExpert:
-    """A subclass defines how its model takes a row. Until the model has learned one, the last class is predicted."""
+    """A subclass defines how its model takes a row. Until the model has learned one, the last class is predicted.
+
+    `classes` is None for a regressor.
+    """
 
     accepts_unlabeled = True
 
-    def __init__(self, model: Any, classes: Array) -> None:
+    def __init__(self, model: Any, classes: Array | None) -> None:
         self.model = model
-        self.classes = classes.tolist()  # the labels that the model gets
+        self.classes = [] if classes is None else classes.tolist()  # the labels that the model gets
         self.has_learned = False
-        self.returns_probabilities = self.has_probabilities(model)
+        self.returns_probabilities = bool(self.classes) and self.has_probabilities(model)
         self.has_source_weights = False
         self.weight_history: list[Any] = []  # the model's `source_weights_` at each prediction of the last stream
 
@@ -68,6 +75,8 @@ class RowByRowExpert:
 
     def run(self, rows: Rows, labels: Array) -> Array:
         """Return scores whose argmax is the model's prediction, although the model may break ties differently."""
+        if not self.classes:
+            return self.run_events(rows, labels, None, compute_scores=False)[0][:, None]
         class_indices, scores = self.run_events(rows, labels, None, compute_scores=True)
         assert scores is not None
         scores = np.nan_to_num(scores)
@@ -81,11 +90,12 @@ class RowByRowExpert:
     def run_events(
         self, rows: Rows, labels: Array, is_prediction: Array | None, compute_scores: bool
     ) -> tuple[Array, Array | None]:
-        """Return the class indices and, with `compute_scores`, the scores of the events that `is_prediction` marks."""
+        """Return the predictions and, with `compute_scores`, the scores of the events that `is_prediction` marks."""
         n_classes = len(self.classes)
-        class_indices = np.full(len(rows), n_classes - 1)
+        predictions = np.full(len(rows), n_classes - 1 if n_classes else math.nan)
+        predict = self._predict_class_index if n_classes else self._predict_number
         scores = np.zeros((len(rows) if compute_scores else 0, count_outputs(n_classes)))
-        event_labels = labels.tolist() or [UNLABELED] * len(rows)
+        event_labels, is_labeled = labels.tolist(), mark_labeled(labels).tolist() or [False] * len(rows)
         records_weights = len(labels) > 0 and self.has_source_weights
         if records_weights:
             self.weight_history = []
@@ -93,14 +103,20 @@ class RowByRowExpert:
             if self.has_learned and (is_prediction is None or is_prediction[t]):
                 if records_weights:
                     self.weight_history.append(copy.copy(self.model.source_weights_))
-                class_indices[t] = self._predict_class_index(row)
+                predictions[t] = predict(row)
                 if compute_scores:
-                    scores[t] = self._compute_row_scores(row, class_indices[t : t + 1])
-            if event_labels[t] != UNLABELED:
-                self.learn_row(row, self.classes[event_labels[t]])
+                    scores[t] = self._compute_row_scores(row, predictions[t : t + 1])
+            if is_labeled[t]:
+                self.learn_row(row, self.classes[event_labels[t]] if n_classes else event_labels[t])
                 self.has_learned = True
         selection = slice(None) if is_prediction is None else is_prediction
-        return class_indices[selection], _replace_missing_scores(scores[selection]) if compute_scores else None
+        return predictions[selection], _replace_missing_scores(scores[selection]) if compute_scores else None
+
+    def _predict_number(self, row: Any) -> float:
+        prediction = self.predict_row(row)
+        if prediction is not None and not (isinstance(prediction, Real) and abs(float(prediction)) <= MAX_VALUE):
+            raise ValueError(f"the regressor's prediction {prediction!r} {OUT_OF_RANGE}")
+        return math.nan if prediction is None else float(prediction)
 
     def _predict_class_index(self, row: Any) -> int:
         label = self.predict_row(row)
@@ -131,10 +147,12 @@ def _replace_missing_scores(scores: Array) -> Array:
 class ScikitLearnExpert(RowByRowExpert):
     """For a model with `partial_fit` and `predict`. A row is a matrix of shape (1, n_features)."""
 
-    def __init__(self, model: Any, classes: Array) -> None:
+    def __init__(self, model: Any, classes: Array | None) -> None:
         super().__init__(model, classes)
         self.requires_dense = requires_dense_input(model)
-        self.fit_options = {"classes": classes} if accepts_parameter(model, "partial_fit", "classes") else {}
+        self.fit_options = (
+            {"classes": classes} if self.classes and accepts_parameter(model, "partial_fit", "classes") else {}
+        )
 
     @staticmethod
     def has_probabilities(model: Any) -> bool:
@@ -178,8 +196,8 @@ class RiverExpert(RowByRowExpert):
     river reads an absent key as a missing value, so a sparse row gets its zeros unless they cannot change the result.
     """
 
-    def __init__(self, model: Any, classes: Array) -> None:
-        super().__init__(model, np.array([False, True]) if len(classes) == 2 else classes)
+    def __init__(self, model: Any, classes: Array | None) -> None:
+        super().__init__(model, np.array([False, True]) if classes is not None and len(classes) == 2 else classes)
         self.omits_zeros = river_traits.treats_absent_as_zero(model)
         self.requires_vocabulary = river_traits.counts_keys_as_vocabulary(model)
         self.has_warned = False
@@ -228,14 +246,25 @@ def iterate_dict_rows(X: Matrix) -> Iterator[dict[int, float]]:
     )
 
 
+def get_estimator_type(model: Any) -> str | None:
+    """Return "classifier", "regressor" or "clusterer" for a model or a class that declares which it is."""
+    model_class = model if isinstance(model, type) else type(model)
+    mixins = {"classifier": ClassifierMixin, "regressor": RegressorMixin, "clusterer": ClusterMixin}
+    if isinstance(model, BaseEstimator):
+        return get_tags(model).estimator_type
+    declared = (name for name, mixin in mixins.items() if issubclass(model_class, mixin))
+    return next(declared, None) or river_traits.get_estimator_type(model)
+
+
+def check_estimator_type(model: Any, label_type: LabelType) -> None:
+    if (estimator_type := get_estimator_type(model)) not in (None, label_type.learner_noun):
+        name = (model if isinstance(model, type) else type(model)).__name__
+        raise TypeError(f"{name} is not a {label_type.learner_noun}, but a {estimator_type}")
+
+
 def get_expert_class(model: object) -> type[RowByRowExpert]:
-    name = type(model).__name__
     if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
-        if river_traits.is_non_classifier(model):
-            raise TypeError(f"{name} is not a classifier")
         return RiverExpert
     if hasattr(model, "partial_fit") and hasattr(model, "predict"):
-        if isinstance(model, BaseEstimator) and get_tags(model).estimator_type in ("regressor", "clusterer"):
-            raise TypeError(f"{name} is not a classifier")
         return ScikitLearnExpert
-    raise TypeError(f"{name} needs partial_fit and predict, or learn_one and predict_one")
+    raise TypeError(f"{type(model).__name__} needs partial_fit and predict, or learn_one and predict_one")

@@ -11,7 +11,9 @@ from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.optional import import_optional_module
 from otl_bench._utils.parameters import PositiveFloat, PositiveInt
 from otl_bench.learners.experts import Expert
-from otl_bench.learners.external import ExternalLearner
+from otl_bench.learners.external import ExternalClassifier, ExternalLearner
+from otl_bench.learners.label_scaling import RunningStandardized
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.row_by_row import RiverExpert
 from otl_bench.learners.sources import Sources
 from otl_bench.registry import SourceMode
@@ -19,12 +21,12 @@ from otl_bench.registry import SourceMode
 MAX_FOREST_FEATURES = 10_000
 
 
-class _ThirdPartyLearner(ExternalLearner):
+class _ThirdPartyClassifier(ExternalClassifier):
     source_mode: ClassVar[SourceMode] = "pretrain"
     scores_are_logits: ClassVar[bool] = True
 
 
-class RiverLogistic(_ThirdPartyLearner):
+class RiverLogistic(_ThirdPartyClassifier):
     """river's logistic regression with AdaGrad, for two classes.
 
     Parameters
@@ -55,7 +57,28 @@ class RiverLogistic(_ThirdPartyLearner):
         return self._pretrain(RiverExpert(model, self.classes_), sources)
 
 
-class AdaptiveRandomForest(_ThirdPartyLearner):
+class _AdaptiveRandomForest(ExternalLearner):
+    source_mode: ClassVar[SourceMode] = "pretrain"
+    required_module: ClassVar[str] = "river"
+    n_models: PositiveInt = 10
+    grace_period: PositiveInt = 50
+
+    def check_size(self, n_features: int, n_classes: int, n_sources: int) -> None:
+        super().check_size(n_features, n_classes, n_sources)
+        if n_features > MAX_FOREST_FEATURES:
+            raise ValueError(
+                f"AdaptiveRandomForest takes at most {MAX_FOREST_FEATURES:,} columns, because river needs each of them "
+                f"in every row, zeros included; found {n_features:,}. Select fewer first, for example with the step fgm"
+            )
+
+    def _create_expert(self, class_name: str) -> RiverExpert:
+        forest_class = getattr(import_optional_module("river.forest", "AdaptiveRandomForest"), class_name)
+        seed = create_rng(None).randint(2**31 - 1) if self.random_state is None else self.random_state
+        model = forest_class(n_models=self.n_models, grace_period=self.grace_period, seed=int(seed))
+        return RiverExpert(model, self._get_classes())
+
+
+class AdaptiveRandomForest(_AdaptiveRandomForest, _ThirdPartyClassifier):
     """river's adaptive random forest: Hoeffding trees with drift detection.
 
     Parameters
@@ -80,26 +103,41 @@ class AdaptiveRandomForest(_ThirdPartyLearner):
     """
 
     config_name: ClassVar[str] = "AdaptiveRandomForest"
-    required_module: ClassVar[str] = "river"
-    n_models: PositiveInt = 10
-    grace_period: PositiveInt = 50
-
-    def check_size(self, n_features: int, n_classes: int, n_sources: int) -> None:
-        super().check_size(n_features, n_classes, n_sources)
-        if n_features > MAX_FOREST_FEATURES:
-            raise ValueError(
-                f"AdaptiveRandomForest takes at most {MAX_FOREST_FEATURES:,} columns, because river needs each of them "
-                f"in every row, zeros included; found {n_features:,}. Select fewer first, for example with the step fgm"
-            )
 
     def build(self, sources: Sources | None) -> Expert:
-        forest = import_optional_module("river.forest", self.config_name)
-        seed = create_rng(None).randint(2**31 - 1) if self.random_state is None else self.random_state
-        model = forest.ARFClassifier(n_models=self.n_models, grace_period=self.grace_period, seed=int(seed))
-        return self._pretrain(RiverExpert(model, self.classes_), sources)
+        return self._pretrain(self._create_expert("ARFClassifier"), sources)
 
 
-class VowpalWabbit(_ThirdPartyLearner):
+class AdaptiveRandomForestRegressor(_AdaptiveRandomForest, OnlineRegressor):
+    """river's adaptive random forest of regression trees with drift detection.
+
+    It learns the labels' z-scores, by the labels so far, since its leaves' models depend on the unit.
+
+    Parameters
+    ----------
+    n_models, grace_period, shuffle, random_state
+        As in `AdaptiveRandomForest`.
+
+    Examples
+    --------
+    >>> AdaptiveRandomForestRegressor().partial_fit([[0], [1]] * 200, [10, 20] * 200).predict([[0], [1]]).round()
+    array([10., 20.])
+
+    References
+    ----------
+    Gomes, Barddal, Ferreira and Bifet. Adaptive random forests for data stream regression. ESANN, 2018.
+    """
+
+    config_name: ClassVar[str] = "AdaptiveRandomForest"
+
+    def build(self, sources: Sources | None) -> Expert:
+        expert = RunningStandardized(self._create_expert("ARFRegressor"), self.initial_prediction_)
+        if sources:
+            expert.run(*sources.pooled.resample_rows(self.shuffle, self.random_state))
+        return expert
+
+
+class VowpalWabbit(_ThirdPartyClassifier):
     """Vowpal Wabbit with logistic loss and adaptive steps, for two classes.
 
     Parameters

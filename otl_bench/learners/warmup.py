@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
 from otl_bench.learners.experts import Expert, run_expert
 
@@ -45,5 +45,5 @@ def find_labeled_prefix(labels: Array, count: int) -> tuple[Array, int]:
 
     With fewer labelled events, the prefix is the whole block.
     """
-    indices = np.flatnonzero(labels != UNLABELED)[:count]
+    indices = np.flatnonzero(mark_labeled(labels))[:count]
     return indices, int(indices[-1]) + 1 if len(indices) == count else len(labels)

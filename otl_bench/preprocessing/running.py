@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import NUMERIC, UNSCALED, Array, Matrix, Rows, convert_to_dense, select_columns, stack_rows
 from otl_bench._numeric.table_features import convert_to_z_scores
 
@@ -48,13 +49,13 @@ class RunningScaler:
         self.label_count = 0
 
     def transform(self, rows: Rows, labels: Array) -> Rows:
-        """Scale each row by the moments before its own label. A negative label, or no labels, means not to learn."""
+        """Scale each row by the moments before its own label. Only a row with a label is learned."""
         blocks: list[Matrix] = []
         order = np.empty(len(rows), np.intp)
         start = 0
         while start < len(rows) or not blocks:
             n_until_update = 2 ** self.label_count.bit_length() - self.label_count
-            learned = np.flatnonzero(labels[start:] >= 0)[: 0 if self.is_final.all() else n_until_update]
+            learned = np.flatnonzero(mark_labeled(labels[start:]))[: 0 if self.is_final.all() else n_until_update]
             stop = start + learned[-1] + 1 if len(learned) == n_until_update else len(rows)
             part = rows[start:stop].copy_distinct()
             order[start:stop] = part.order + sum(block.shape[0] for block in blocks)

@@ -8,7 +8,7 @@ import numpy as np
 from otl_bench.evaluation.metrics import METRICS
 from otl_bench.evaluation.ranking import compute_differences
 from otl_bench.evaluation.statistics import adjust_holm, compute_paired_p_value, compute_std
-from otl_bench.report.table import Value, format_significant
+from otl_bench.report.table import Value, format_quantity, format_significant
 from otl_bench.results.experiment import Cell, ExperimentResults, TrivialRates
 
 
@@ -22,17 +22,20 @@ def format_metric_title(metric: str, in_milliseconds: bool = False) -> str:
     return f"{definition.label} (ms)" if in_milliseconds and definition.is_duration else definition.title
 
 
-def format_number(value: float, metric: str, in_milliseconds: bool = False) -> str:
+def format_number(value: float, metric: str, in_milliseconds: bool = False, reference: float | None = None) -> str:
+    """A metric in the label's unit gets about four significant digits of `reference`, by default `value`."""
     if METRICS[metric].is_duration:
         return format_significant(1e3 * value if in_milliseconds else value)
+    if METRICS[metric].has_label_unit:
+        return format_quantity(value, value if reference is None else reference)
     return f"{value:.{METRICS[metric].decimals}f}"
 
 
 def summarize_values(values: np.ndarray, metric: str, in_milliseconds: bool = False) -> Value:
     """Return the mean and the standard deviation of a metric's values as a table's value."""
-    std = compute_std(values)
-    std_text = "" if std is None else format_number(std, metric, in_milliseconds)
-    return Value(format_number(values.mean(), metric, in_milliseconds), std_text)
+    mean, std = values.mean(), compute_std(values)
+    std_text = "" if std is None else format_number(std, metric, in_milliseconds, mean)
+    return Value(format_number(mean, metric, in_milliseconds), std_text)
 
 
 def summarize_cell(cell: Cell, metric: str, in_milliseconds: bool = False) -> Value:
@@ -42,6 +45,8 @@ def summarize_cell(cell: Cell, metric: str, in_milliseconds: bool = False) -> Va
 
 
 def rank_cells(results: ExperimentResults, task: str, metric: str) -> TaskRanking:
+    if not METRICS[metric].is_ranked:
+        return TaskRanking([], {})
     sign = METRICS[metric].loss_sign
     values = {label: cell.get_values(metric) for label, cell in results.get_cells(task).items()}
     losses = {label: sign * array for label, array in values.items() if array is not None}
@@ -60,6 +65,6 @@ def get_trivial_rates(results: ExperimentResults) -> dict[str, TrivialRates]:
 
 
 def beats_trivial_rates(results: ExperimentResults, task: str, cell: Cell) -> bool | None:
-    """Return whether a cell's error rate or cost is below both trivial predictors', or None if it is not compared."""
+    """Return whether a cell's error is below both trivial predictors', or None if it is not compared."""
     values = cell.get_values(results.manifest.error_metric) if task in get_trivial_rates(results) else None
     return None if values is None else bool(compute_differences(values.mean(), min(results.trivial_rates[task])) < 0)

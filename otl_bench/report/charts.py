@@ -7,24 +7,26 @@ from dataclasses import replace
 import numpy as np
 
 from otl_bench.evaluation.curves import build_curve_grid
-from otl_bench.evaluation.metrics import METRICS
+from otl_bench.evaluation.metrics import METRICS, requires_scores
 from otl_bench.evaluation.ranking import find_lowest
-from otl_bench.report.cells import format_metric_title
+from otl_bench.report.cells import format_metric_title, rank_cells
 from otl_bench.report.figures import MAX_LINES_WITH_BANDS, MAX_PANELS, Line, LineChart, Panels
 from otl_bench.report.naming import format_warning, name_figure, name_sweep
+from otl_bench.report.notes import ERROR_WORDINGS
 from otl_bench.report.source_tables import MAX_LISTED_SOURCES, collect_weight_traces
-from otl_bench.results.experiment import ExperimentResults
+from otl_bench.results.experiment import Excerpt, ExperimentResults
 from otl_bench.results.records import MAIN, Manifest, Variant
 
+TRUE_LABEL = "True label"
 _ROWS_SEEN = "Target rows seen"
 _PERCENT_SEEN = "Target rows seen (%)"
 _SWEEP_AXIS_LABELS = {"rows": "Target rows", "sources": "Sources", "source_rows": "Rows of each source"}
 
 
 def build_charts(results: ExperimentResults) -> list[LineChart]:
-    if results.manifest.kind != "classification":
+    if not results.manifest.has_streams:
         return []
-    charts = [*_build_error_charts(results), _build_weight_chart(results)]
+    charts = [*_build_error_charts(results), _build_predictions_chart(results), _build_weight_chart(results)]
     charts += [_build_sweep_chart(results, number) for number in range(len(results.manifest.sweeps))]
     return [chart for chart in charts if chart.panels]
 
@@ -51,7 +53,7 @@ def _mark_algorithms(chart: LineChart, results: ExperimentResults, metric: str, 
         if len(values) == len(cell_sets):
             losses[label] = METRICS[metric].loss_sign * float(np.mean(values))
     best = find_lowest(losses)
-    best_label = best[0] if len(best) == 1 and len(losses) > 1 else None
+    best_label = best[0] if len(best) == 1 and len(losses) > 1 and METRICS[metric].is_ranked else None
     return replace(chart, algorithms=list(results.manifest.algorithms), best_label=best_label)
 
 
@@ -95,7 +97,7 @@ def _build_error_charts(results: ExperimentResults) -> list[LineChart]:
         cumulative = _average_panels(cumulative, list(manifest.algorithms))
         windowed = _average_panels(windowed, list(manifest.algorithms))
     x_label = _PERCENT_SEEN if over_tasks else _ROWS_SEEN
-    subject, y_label = ("cost", "Cost per 100 rows {}") if manifest.costs else ("error rate", "Mistakes {} (%)")
+    subject, y_label, *_ = ERROR_WORDINGS[manifest.error_metric]
     stream_chart = _create_chart(
         manifest, "stream", f"Cumulative {subject}", (x_label, y_label.format("so far")), cumulative, over_tasks
     )
@@ -109,6 +111,32 @@ def _build_error_charts(results: ExperimentResults) -> list[LineChart]:
     )
     charts = replace(stream_chart, burn_in_fraction=0.04), replace(window_chart, burn_in_fraction=0.0)
     return [_mark_algorithms(chart, results, manifest.error_metric, [MAIN]) for chart in charts]
+
+
+def build_prediction_panels(title: str, label: str, excerpts: list[Excerpt]) -> Panels:
+    """Return the labels as dots, and the predictions with their intervals as a band."""
+    panels = {}
+    for x, y_true, y_pred, intervals in excerpts:
+        radii = np.zeros(len(x)) if intervals is None else np.nan_to_num(np.ptp(intervals, axis=1) / 2, posinf=np.nan)
+        lines = {label: Line(x, y_pred, radii), TRUE_LABEL: Line(x, y_true, np.zeros(len(x)))}
+        panels[f"{title}, rows {x[0]:,} to {x[-1]:,}"] = lines
+    return panels
+
+
+def _build_predictions_chart(results: ExperimentResults) -> LineChart:
+    manifest = results.manifest
+    panels: Panels = {}
+    for task in list(manifest.tasks)[: MAX_PANELS // 2] if manifest.coverage else ():
+        for label in rank_cells(results, task, manifest.error_metric).best_labels[:1]:
+            panels |= build_prediction_panels(task, label, results.get_cells(task)[label].runs[0].excerpts)
+    caption = "The labels, and the predictions of the algorithm with the least RMSE"
+    caption += ", in the first replicate" * (manifest.replicates > 1)
+    if manifest.coverage and requires_scores(manifest.metric_names):
+        caption += f", with their {100 * manifest.coverage:g}% intervals"
+    chart = LineChart(*name_figure(manifest, "predictions", caption), "Target row", "Label", panels)
+    return replace(
+        chart, warning=format_warning(manifest), algorithms=list(manifest.algorithms), scatter_label=TRUE_LABEL
+    )
 
 
 def _build_weight_chart(results: ExperimentResults) -> LineChart:

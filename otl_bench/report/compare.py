@@ -26,10 +26,16 @@ from otl_bench.report.standings import (
 )
 from otl_bench.report.table import Column, Table, Value, build_text_columns
 from otl_bench.report.transfer import measure_effects
-from otl_bench.results.experiment import ExperimentResults, TrivialRates, find_experiments, load_experiment
+from otl_bench.results.experiment import (
+    ExperimentResults,
+    TrivialRates,
+    find_experiments,
+    get_finished_manifests,
+    load_experiment,
+)
 from otl_bench.results.export import RUNS_FILE, format_csv_rows
 from otl_bench.results.records import Manifest
-from otl_bench.results.store import DATABASE
+from otl_bench.results.store import DATABASE, open_store
 
 
 @dataclass(frozen=True)
@@ -44,23 +50,31 @@ def write_comparison(
 ) -> str:
     """Write the comparison of the experiments in `directories`, and return its text for the terminal.
 
-    `metric` defaults to the first one of the first experiment that is not a duration. With `control`, only the
-    algorithm with that label is tested against each other one.
+    `metric` defaults to the first one of the first experiment that is not a duration, or to the relative RMSE if
+    that one has the label's unit. With `control`, only the algorithm with that label is tested against each other one.
     """
     paths = find_experiments(directories)
     if (output_directory / DATABASE).exists() or (output_directory / RUNS_FILE).exists():
         raise InputError(f"--out {output_directory}: the comparison would replace a report; name a new directory")
     experiments = {}
     name_counts = Counter(path.resolve().name for path in paths)
+    metric = metric or _choose_metric(paths[0])
+    if metric in METRICS and not METRICS[metric].is_ranked:
+        raise InputError(f"--metric: neither more nor less {metric} is better, so it ranks no algorithm")
     for path in paths:
-        results = load_experiment(path, [metric] if metric else None, with_ablations=True)
-        metric = metric or choose_summary_metric(results.manifest)
+        results = load_experiment(path, [metric], with_ablations=True)
         experiments[path.resolve().name if name_counts[path.resolve().name] == 1 else path.as_posix()] = results
-    assert metric
     document = _build_document(output_directory.resolve().name, experiments, metric, control)
     with acquire_lock(output_directory / ".index.lock"):
         write_document(document, output_directory)
     return document.contents.terminal_text
+
+
+def _choose_metric(directory: Path) -> str:
+    with open_store(directory, read_only=True) as store:
+        manifest = next(iter(get_finished_manifests(store).values()))
+    metric = choose_summary_metric(manifest)
+    return manifest.label_type.comparison_metric if METRICS[metric].has_label_unit and manifest.has_streams else metric
 
 
 def _build_document(name: str, experiments: dict[str, ExperimentResults], metric: str, control: str | None) -> Document:

@@ -5,7 +5,7 @@ from otl_bench.report.formats import format_terminal_tables
 from otl_bench.report.naming import create_table
 from otl_bench.report.notes import format_fraction, list_overlap_notes
 from otl_bench.report.paper.numbering import get_task_table_notes
-from otl_bench.report.table import Column, Table, Value, build_text_columns, build_values
+from otl_bench.report.table import Column, Table, Value, build_text_columns, build_values, format_quantity
 from otl_bench.results.records import Manifest
 
 _MAX_LISTED_NAMES = 12  # of a task's sources, or of a domain's classes
@@ -36,6 +36,8 @@ def build_domain_table(manifest: Manifest) -> Table:
     has_weights = any(domain.effective_size for domain in manifest.domains.values())
     if manifest.classes:
         columns += build_text_columns("Classes")
+    elif manifest.has_streams:
+        columns.append(Column("Label, mean ± deviation"))
     if has_weights:
         columns.append(Column("Effective sample size", csv_title="Effective rows"))
     table = create_table(manifest, "domains", "Domains", columns)
@@ -44,6 +46,9 @@ def build_domain_table(manifest: Manifest) -> Table:
         if manifest.classes:
             counts = [f"{label}: {count}" for label, count in zip(manifest.classes, domain.class_counts, strict=True)]
             row.append(Value(format_truncated_list(counts, _MAX_LISTED_NAMES)))
+        elif domain.label_moments:
+            mean, deviation = domain.label_moments
+            row.append(Value(format_quantity(mean, deviation or mean), format_quantity(deviation, deviation or mean)))
         if has_weights:
             row.append(Value(f"{domain.effective_size or domain.rows:.1f}"))
         table.rows.append(row)
@@ -62,7 +67,7 @@ def build_task_table(manifest: Manifest) -> Table:
     if has_overlap:
         columns.append(Column("Target rows in a source (%)"))
     table = create_table(manifest, "tasks", "Tasks", columns)
-    for name, task in manifest.tasks.items() if manifest.kind == "classification" else ():
+    for name, task in manifest.tasks.items() if manifest.has_streams else ():
         target = manifest.domains[task.target]
         source_rows = sum(manifest.count_rows(name, source) for source in task.sources)
         sources = format_truncated_list(task.sources, _MAX_LISTED_NAMES)

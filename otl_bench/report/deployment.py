@@ -21,13 +21,14 @@ from otl_bench.evaluation.metrics import METRICS, get_metric_names
 from otl_bench.evaluation.outcomes import Outcomes
 from otl_bench.evaluation.ranking import find_lowest
 from otl_bench.report.cells import format_number
+from otl_bench.report.charts import TRUE_LABEL, build_prediction_panels
 from otl_bench.report.contents import Contents
 from otl_bench.report.document import Document, Section, write_document
 from otl_bench.report.figures import Line, LineChart
 from otl_bench.report.formats import format_terminal_tables
-from otl_bench.report.notes import format_count
+from otl_bench.report.notes import ERROR_WORDINGS, format_count
 from otl_bench.report.table import Column, Table, Value, build_text_columns, build_values
-from otl_bench.results.experiment import Status
+from otl_bench.results.experiment import Status, take_excerpts
 
 _DEFAULT_METRICS = ("mistakes", "balanced_accuracy", "roc_auc", "log_loss")
 _MAX_PERIODS = 12
@@ -36,22 +37,24 @@ _MAX_PRINTED_COLUMNS = 15
 
 def write_deployment_report(directory: Path, metrics: Sequence[str], trust_code: bool) -> tuple[str, Path]:
     """Write the report into the deployment's subdirectory `report`. Return its text for the terminal, and that path."""
-    valid_names = [name for name in get_metric_names() if not METRICS[name].is_duration]
-    if unknown_names := [name for name in metrics if name not in valid_names]:
-        raise InputError(f"--metric: {format_unknown_name_error('metric', unknown_names[0], valid_names)}")
     deployment = Deployment.open(directory, trust_code=trust_code)
     definition = deployment.definition
+    valid_names = [name for name in get_metric_names(definition.label_type.kind) if not METRICS[name].is_duration]
+    if unknown_names := [name for name in metrics if name not in valid_names]:
+        deployment.close()
+        raise InputError(f"--metric: {format_unknown_name_error('metric', unknown_names[0], valid_names)}")
     metrics = metrics or [name for name in definition.metrics if name in valid_names]
     # The diagnostics predict with the model, so it must not be saved afterwards.
     with closing(deployment._journal) as journal, journal.open_transaction():
         model, sources = deployment._replica.synchronize(), read_sources(journal, definition)
-        frozen_model = LiveModel.fit(definition, model.classes.labels[: definition.n_classes], sources)
-        history = read_history(journal, model.classes, frozen_model)
+        frozen_model = LiveModel.fit(definition, model.codec.labels[: definition.n_classes], sources)
+        history = read_history(journal, model.codec, frozen_model)
         counts = _build_count_table(journal.count_rows(), journal.find_oldest_pending_time(), model)
         texts = journal.read_latest_rows(diagnostics.SAMPLE_SIZE)
     results = _build_result_tables(history, model, metrics) if history else []
     source_table = _build_source_table(model, frozen_model, texts)
-    column_table = _build_column_table(diagnostics.diagnose_columns(model, texts, sources.data) if texts else [], texts)
+    diagnoses = diagnostics.diagnose_columns(model, texts, sources.data) if texts else []
+    column_table = _build_column_table(diagnoses, texts, definition)
     sections = [
         Section("Summary", [[counts], results[:1]]),
         Section("Over time", [results[1:]], [*_build_charts(history, definition)] if history else []),
@@ -73,8 +76,8 @@ def write_deployment_report(directory: Path, metrics: Sequence[str], trust_code:
 def _build_count_table(row_counts: dict[str, int], oldest_time: float | None, model: LiveModel) -> Table:
     columns = [*map(Column, ["Predicted", "Labelled", "Labels pending"]), *build_text_columns("Oldest pending (UTC)")]
     row = build_values(*(f"{count:,}" for count in row_counts.values()), _format_time(oldest_time))
-    notes = [f"The classes are {', '.join(map(str, model.classes.sorted_labels))}."]
-    if new_labels := model.classes.labels[model.definition.n_classes :]:
+    notes = [f"The classes are {', '.join(map(str, model.codec.sorted_labels))}."] if model.codec.labels else []
+    if new_labels := model.codec.labels[model.definition.n_classes :]:
         notes.append(f"These arrived later, so the frozen model lacks them: {', '.join(map(str, new_labels))}.")
     return Table("rows", "Rows", columns, [row], notes)
 
@@ -89,15 +92,14 @@ def _list_predictors(history: History, definition: Definition) -> dict[str, Outc
 def _build_result_tables(history: History, model: LiveModel, metrics: Sequence[str]) -> list[Table]:
     definition, predictors = model.definition, _list_predictors(history, model.definition)
     if not metrics:
-        has_scores = history.live.probabilities is not None
+        defaults = _DEFAULT_METRICS if model.codec.labels else definition.label_type.default_metrics
         metrics = ["cost"] * bool(definition.costs)
-        metrics += [name for name in _DEFAULT_METRICS if has_scores or not METRICS[name].requires_scores]
-    is_binary, positive = len(model.classes.labels) == 2, model.classes.sorted_labels[-1]
-    metric_notes = (METRICS[name].two_class_note if is_binary else METRICS[name].multiclass_note for name in metrics)
+        metrics += [name for name in defaults if model.has_outputs or not METRICS[name].requires_scores]
+    metric_notes = (METRICS[name].format_note(model.codec.sorted_labels, definition.coverage) for name in metrics)
     notes = [
         "The first row scores the predictions as they were given. The frozen model was never updated. The best "
         "constant is chosen in hindsight, and no change repeats the latest label that had arrived.",
-        *(note.format(positive=positive) for note in dict.fromkeys(metric_notes) if note),
+        *filter(None, dict.fromkeys(metric_notes)),
     ]
     summary = Table(
         "summary",
@@ -120,10 +122,11 @@ def _build_result_tables(history: History, model: LiveModel, metrics: Sequence[s
 def _build_charts(history: History, definition: Definition) -> list[LineChart]:
     grid = build_curve_grid(history.live.n_rows)
     curves = {
-        name: compute_error_curves(item.row_costs) for name, item in _list_predictors(history, definition).items()
+        name: compute_error_curves(item.losses, item.label_type)
+        for name, item in _list_predictors(history, definition).items()
     }
     best_labels = find_lowest({label: float(cumulative[-1]) for label, (cumulative, _) in curves.items()})
-    subject, y_label = ("cost", "Cost per 100 rows {}") if definition.costs else ("error rate", "Mistakes {} (%)")
+    subject, y_label, *_ = ERROR_WORDINGS["cost" if definition.costs else definition.label_type.error_metric]
     specifications = [
         ("stream", f"Cumulative {subject}", "so far", "All labelled predictions", grid.cumulative_rows),
         (
@@ -134,7 +137,7 @@ def _build_charts(history: History, definition: Definition) -> list[LineChart]:
             grid.window_rows,
         ),
     ]
-    return [
+    charts = [
         LineChart(
             name,
             caption,
@@ -147,6 +150,15 @@ def _build_charts(history: History, definition: Definition) -> list[LineChart]:
         )
         for index, (name, caption, extent, title, x) in enumerate(specifications)
     ]
+    if definition.coverage:
+        caption = (
+            f"The labels, and the predictions as they were given, with their {100 * definition.coverage:g}% intervals"
+        )
+        panels = build_prediction_panels(definition.algorithm, "Prediction", take_excerpts(history.live))
+        charts.append(
+            LineChart("predictions", caption, "Labelled predictions", "Label", panels, scatter_label=TRUE_LABEL)
+        )
+    return charts
 
 
 def _build_source_table(model: LiveModel, frozen_model: LiveModel, texts: list[str]) -> Table:
@@ -161,10 +173,14 @@ def _build_source_table(model: LiveModel, frozen_model: LiveModel, texts: list[s
     return table
 
 
-def _build_column_table(columns: list[diagnostics.ColumnDiagnosis], texts: list[str]) -> Table:
+def _build_column_table(columns: list[diagnostics.ColumnDiagnosis], texts: list[str], definition: Definition) -> Table:
     titles = [*map(Column, ["Reliance (%)", "Distance from the sources"]), *build_text_columns("Drifted")]
+    reliance = "the share of the current model's predictions that change when the column is shuffled"
+    if definition.coverage:
+        reliance = "the root mean square change in the current model's predictions when the column is shuffled, "
+        reliance += "relative to that when all are"
     notes = [
-        "Reliance is the share of the current model's predictions that change when the column is shuffled. The "
+        f"Reliance is {reliance}. The "
         "distance is the total variation, from 0 to 1. A column has drifted if that is at least "
         f"{diagnostics.MIN_DRIFT_DISTANCE} and a χ² test is significant at 5% after Holm's correction."
     ]

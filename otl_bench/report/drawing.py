@@ -82,7 +82,7 @@ def draw_line_chart(chart: LineChart) -> Figure:
         is_lowest = index + n_columns >= len(titles)
         axes.set(xlabel=chart.x_label if is_lowest else "", ylabel="" if index % n_columns else chart.y_label)
         for label, line in lines.items():
-            handles[label] = _draw_line(axes, chart, line, label, (chart.algorithms or labels).index(label))
+            handles[label] = _draw_line(axes, chart, line, label, (chart.algorithms + labels).index(label))
         _format_axes(axes, chart, list(lines.values()))
     legend = figure.legend(
         [handles[label] for label in labels],
@@ -100,13 +100,17 @@ def draw_line_chart(chart: LineChart) -> Figure:
 
 
 def _draw_line(axes: Axes, chart: LineChart, line: Line, label: str, style_index: int) -> Line2D:
+    if label == chart.scatter_label:
+        return axes.plot(line.x, line.mean, ".", color="black", markersize=3, zorder=4)[0]
     color = get_label_color(label) if chart.algorithms else COLORS[style_index % len(COLORS)]
     if chart.has_bands and line.std.any():
         axes.fill_between(line.x, line.mean - line.std, line.mean + line.std, color=color, alpha=0.13, linewidth=0)
     is_point = line.x[0] == line.x[-1]
     marker = _MARKERS[style_index % len(_MARKERS)] if chart.has_markers or is_point else ""
     style: dict[str, Any] = {"linestyle": _DASHES[style_index % len(_DASHES)], "linewidth": 1.2}
-    if label == chart.best_label:
+    if chart.scatter_label:
+        style["linestyle"] = "solid"
+    elif label == chart.best_label:
         style = {"linewidth": 2.2, "zorder": 3}
     return axes.plot(line.x, line.mean, color=color, marker=marker, markersize=3.5, **style)[0]
 
@@ -117,7 +121,8 @@ def _format_axes(axes: Axes, chart: LineChart, lines: list[Line]) -> None:
         edges = np.array([line.mean + sign * line.std for line in lines for sign in signs])
         edges = edges[:, int(chart.burn_in_fraction * edges.shape[1]) :]
         margin = 0.05 * np.ptp(edges)
-        axes.set_ylim(max(edges.min() - margin, 0) - 0.01, edges.max() + margin + 0.01)
+        padding = 0.01 * min(edges.max() or 1, 1)
+        axes.set_ylim(max(edges.min() - margin, 0) - padding, edges.max() + margin + padding)
     if chart.x_ticks:
         step = math.ceil(len(chart.x_ticks) * (max(map(len, chart.x_ticks)) + 1) / _TICK_CHARACTERS)
         axes.set_xticks(range(0, len(chart.x_ticks), step), chart.x_ticks[::step], fontsize=8)

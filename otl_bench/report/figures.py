@@ -35,6 +35,7 @@ class LineChart:
     x_ticks: list[str] = field(default_factory=list)  # labels for x = 0, 1, …
     algorithms: list[str] = field(default_factory=list)  # the report's labels, if the lines are algorithms
     best_label: str | None = None  # of the line that is emphasised
+    scatter_label: str | None = None  # of the line that is drawn as dots
     has_markers: bool = False
     has_bands: bool = True
     # For error rates: the y range stops at 0, and ignores this fraction of each line's start.
@@ -43,10 +44,11 @@ class LineChart:
 
     def list_data_rows(self) -> list[Sequence[object]]:
         rows: list[Sequence[object]] = [("panel", "line", self.x_label, self.y_label, "deviation")]
+        digits = 15 if self.scatter_label else 10  # labels may have a large offset
         for title, lines in self.panels.items():
             for label, line in lines.items():
                 for x, *y in zip(*line, strict=True):
-                    numbers = [f"{number:.10g}" if np.isfinite(number) else "" for number in (x, *y)]
+                    numbers = [f"{number:.{digits}g}" if np.isfinite(number) else "" for number in (x, *y)]
                     rows.append((title, label, self.x_values[x] if self.x_values else numbers[0], *numbers[1:]))
         return rows
 

@@ -1,6 +1,7 @@
 """The footnotes that state an experiment's protocol and settings."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from otl_bench.evaluation.metrics import METRICS
 from otl_bench.results.experiment import Status
@@ -16,14 +17,47 @@ _STATUS_NOTES = {
 }
 
 
+class ErrorWording(NamedTuple):
+    """How the curves and the trivial predictors are described."""
+
+    noun: str
+    axis_label: str  # {} stands for the extent
+    verb: str
+    win: str
+    table_name: str
+    constant_title: str
+    constant_noun: str
+    constant_value: str
+
+
+# fmt: off
+ERROR_WORDINGS = {
+    "mistakes": ErrorWording(
+        "error rate", "Mistakes {} (%)", "make fewer mistakes",
+        "fewer mistakes than the majority-class and no-change predictors",
+        "trivial-baselines", "Majority class", "the majority-class", "most frequent class",
+    ),
+    "cost": ErrorWording(
+        "cost", "Cost per 100 rows {}", "cost less",
+        "a lower cost than the best constant and the no-change predictor",
+        "trivial-costs", "Best constant", "the best constant", "class of least total cost",
+    ),
+    "rmse": ErrorWording(
+        "RMSE", "RMSE {}", "have a lower RMSE",
+        "a lower RMSE than the best constant and the no-change predictor",
+        "trivial-baselines", "Best constant", "the best constant", "mean label",
+    ),
+}
+# fmt: on
+
+
 def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def format_trivial_note(manifest: Manifest) -> str:
-    if manifest.costs:
-        return f"{TRIVIAL_MARK} does not cost less than both the best constant and the no-change predictor."
-    return f"{TRIVIAL_MARK} does not make fewer mistakes than both the majority-class and the no-change predictor."
+    wording = ERROR_WORDINGS[manifest.error_metric]
+    return f"{TRIVIAL_MARK} does not {wording.verb} than both {wording.constant_noun} and the no-change predictor."
 
 
 def format_protocol(manifest: Manifest) -> str:
@@ -62,7 +96,7 @@ def _format_interval(interval: int | str) -> str:
 
 
 def format_features(manifest: Manifest) -> str:
-    if manifest.kind != "classification":
+    if not manifest.has_streams:
         return ""
     labels = _group_labels({label: algorithm.features for label, algorithm in manifest.algorithms.items()})
     return f"Features {'; '.join(f'for {names}: {features}' for features, names in labels.items())}."
@@ -85,14 +119,12 @@ def _group_labels(texts: dict[str, str]) -> dict[str, str]:
 def list_metric_notes(manifest: Manifest, metrics: Iterable[str]) -> list[str]:
     notes = []
     for metric in map(METRICS.__getitem__, metrics):
-        if metric.is_duration and manifest.kind == "classification":
+        if metric.is_duration and manifest.has_streams:
             notes.append(
                 "Time is one pass over the target, without source training, compiling or shared kernel matrices."
             )
-        elif len(manifest.classes) == 2:
-            notes.append(metric.two_class_note.format(positive=manifest.classes[1]))
         else:
-            notes.append(metric.multiclass_note)
+            notes.append(metric.format_note(manifest.classes, manifest.coverage))
     return [note for note in dict.fromkeys(notes) if note]
 
 

@@ -38,14 +38,10 @@ def build_result_tables(results: ExperimentResults) -> list[Table]:
 
 
 def build_trivial_rate_table(rates_by_task: dict[str, TrivialRates], metric: str) -> Table:
-    """`metric` is mistakes or cost."""
-    title, description = (
-        ("Best constant", "class of least total cost")
-        if metric == "cost"
-        else ("Majority class", "most frequent class")
-    )
+    """`metric` is a manifest's `error_metric`."""
+    wording = notes.ERROR_WORDINGS[metric]
+    title, description, name = wording.constant_title, wording.constant_value, wording.table_name
     columns = [*build_text_columns("Task"), Column(title), Column("No change")]
-    name = "trivial-costs" if metric == "cost" else "trivial-baselines"
     table = Table(name, f"{METRICS[metric].title} of trivial predictors", columns)
     for task, rates in rates_by_task.items():
         table.rows.append(build_values(task, *(format_number(rate, metric) for rate in rates)))
@@ -82,8 +78,9 @@ def build_tuning_table(results: ExperimentResults) -> Table:
             if choices:
                 table.rows.append(build_values(task, label, "; ".join(texts if len(choices) > 1 else choices)))
     table.notes.append("Each choice uses the task's sources alone, and no label of the target.")
-    if (metric := results.manifest.tuning_metric) not in (None, "mistakes"):
-        table.notes[0] += f" It optimises {metric}, or mistakes for a learner that has no value of it."
+    fallback = results.manifest.label_type.error_metric
+    if (metric := results.manifest.tuning_metric) not in (None, fallback):
+        table.notes[0] += f" It optimises {metric}, or {fallback} for a learner that has no value of it."
     return table
 
 
@@ -130,7 +127,7 @@ def _format_interval(cell: Cell, metric: str, in_milliseconds: bool) -> str:
     if values is None:
         return cell.get_status(metric)
     interval = compute_confidence_interval(values, METRICS[metric].bounds) or ()
-    return f"[{', '.join(format_number(bound, metric, in_milliseconds) for bound in interval)}]"
+    return f"[{', '.join(format_number(bound, metric, in_milliseconds, values.mean()) for bound in interval)}]"
 
 
 def _build_result_table(
@@ -171,7 +168,7 @@ def _build_column(
     results: ExperimentResults, task: str, metric: str, in_milliseconds: bool, source_marks: dict[str, str]
 ) -> list[Value]:
     metrics = results.manifest.metrics
-    error_metrics = ("cost",) if results.manifest.costs else ("mistakes", "accuracy")
+    error_metrics = ("cost",) if results.manifest.costs else ("mistakes", "accuracy", "rmse", "relative_rmse", "r2")
     error_metric = next((name for name in metrics if name in error_metrics), metrics[0])
     ranking = rank_cells(results, task, metric)
     cells = results.get_cells(task)

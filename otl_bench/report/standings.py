@@ -11,6 +11,7 @@ from otl_bench.errors import format_truncated_list
 from otl_bench.evaluation.metrics import METRICS, choose_main_metric
 from otl_bench.evaluation.ranking import compute_differences, compute_ranks, find_lowest
 from otl_bench.report.cells import beats_trivial_rates, format_number
+from otl_bench.report.notes import ERROR_WORDINGS
 from otl_bench.report.table import Column, Value, build_text_columns
 from otl_bench.report.transfer import WHOLE, Effects, TransferEffect
 from otl_bench.results.experiment import Cell, ExperimentResults, Status
@@ -132,8 +133,8 @@ class Standings:
 
 
 def choose_summary_metric(manifest: Manifest) -> str:
-    """Return the first metric that is not a duration, if there is one."""
-    return choose_main_metric(manifest.metrics, default=manifest.metrics[0])
+    """Return the first metric of the predictions' quality, or else the time if the tables have it."""
+    return choose_main_metric(manifest.metrics, "time" if "time" in manifest.metrics else manifest.main_metric)
 
 
 def collect_task_results(results: ExperimentResults, metric: str, effects: Effects) -> dict[str, dict[str, TaskResult]]:
@@ -187,9 +188,8 @@ def build_summary(standings: Standings, manifests: list[Manifest]) -> tuple[list
     else:
         note = "A win against target-only is a task with a better mean than the best learner there that uses no source."
         counters = [("Wins against target-only", standings.count_wins, note)]
-    note = "A win against trivial is a task with fewer mistakes than the majority-class and no-change predictors."
-    if any(manifest.costs for manifest in manifests):
-        note = "A win against trivial is a task with a lower cost than the best constant and the no-change predictor."
+    metric_name = "cost" if any(manifest.costs for manifest in manifests) else manifests[0].error_metric
+    note = f"A win against trivial is a task with {ERROR_WORDINGS[metric_name].win}."
     counters.append(("Wins against trivial", standings.count_trivial_wins, note))
     for title, count, note in counters:
         counts = [count(label) for label in labels]

@@ -69,6 +69,14 @@ def format_significant(number: float) -> str:
     return f"{number:.{decimals}f}"
 
 
+def format_quantity(number: float, reference: float) -> str:
+    """Format a number in any unit, with the decimals that give `reference` three or four significant digits."""
+    exponent = math.floor(math.log10(abs(reference))) if 0 < abs(reference) < math.inf else 0
+    if not -5 < exponent < 12:
+        return f"{number:.3e}"
+    return f"{number:.{max(3 - exponent - (exponent < 0), 0)}f}"
+
+
 def arrange_for_display(tables: list[Table]) -> list[Table]:
     """Prepare related tables for a page or a terminal: shared notes appear once, at the end, and wide tables wrap."""
     note_counts = Counter(note for table in tables for note in table.notes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from otl_bench.evaluation.metrics import METRICS, choose_main_metric
+from otl_bench.evaluation.metrics import METRICS
 from otl_bench.evaluation.transfer import (
     BLOCK_COUNT,
     EARLY_ROWS,
@@ -51,7 +51,7 @@ def measure_effects(results: ExperimentResults) -> Effects:
 
 
 def _measure_task_effects(results: ExperimentResults, task: str) -> dict[str, TransferEffect]:
-    metric = METRICS[choose_main_metric(results.manifest.metrics)]
+    metric = METRICS[results.manifest.main_metric]
     variants = [results.get_cells(task, variant) for variant in (MAIN, NO_SOURCES, FROZEN)]
     effects = {}
     for label in variants[1]:
@@ -111,7 +111,7 @@ def _format_equivalent(equivalent: LabelEquivalent) -> str:
 
 def _build_table(results: ExperimentResults, effects: Effects, part: int) -> Table:
     manifest = results.manifest
-    metric = choose_main_metric(manifest.metrics)
+    metric = manifest.main_metric
     columns = [*build_text_columns("Task", "Algorithm"), Column("Rows")]
     columns += [Column(title, METRICS[metric].title) for title in ("With sources", "No sources", "Frozen")]
     columns += [Column(title, "Gain over") for title in ("No sources", "Frozen")]
@@ -123,7 +123,8 @@ def _build_table(results: ExperimentResults, effects: Effects, part: int) -> Tab
             n_rows = effect.cells[0].runs[0].n_rows
             row = build_values(task, label, n_rows if part == WHOLE else count_early_rows(n_rows))
             row += [_summarize_part(cell, metric, part) for cell in effect.cells]
-            row += [_format_gain(gains[part], metric) for gains in (effect.source_gains, effect.label_gains)]
+            reference = _average_part(effect.cells[0], part)
+            row += [_format_gain(gains[part], metric, reference) for gains in (effect.source_gains, effect.label_gains)]
             sign = effect.get_sign(part)
             row.append(Value("") if sign is None else _VERDICTS[sign])
             if part == WHOLE:
@@ -133,17 +134,23 @@ def _build_table(results: ExperimentResults, effects: Effects, part: int) -> Tab
     return table
 
 
+def _average_part(cell: Cell, part: int) -> float:
+    return float(np.mean([profile.values[part, 0] for profile in _get_profiles(cell)]))
+
+
 def _summarize_part(cell: Cell, metric: str, part: int) -> Value:
     if cell.get_status(metric) in (Status.FAILED, Status.NOT_AVAILABLE):
         return Value(cell.get_status(metric))
-    mean = np.mean([profile.values[part, 0] for profile in _get_profiles(cell)])
+    mean = _average_part(cell, part)
     return Value(format_number(mean, metric) if np.isfinite(mean) else Status.UNDEFINED)
 
 
-def _format_gain(gain: Gain, metric: str) -> Value:
+def _format_gain(gain: Gain, metric: str, reference: float) -> Value:
     if not math.isfinite(gain.mean):
         return Value("")
-    mean, *bounds = (format_number(number + 0.0, metric) for number in (gain.mean, *(gain.interval or ())))
+    mean, *bounds = (
+        format_number(number + 0.0, metric, reference=reference) for number in (gain.mean, *(gain.interval or ()))
+    )
     return Value(mean)._replace(low=bounds[0], high=bounds[1]) if bounds else Value(mean)
 
 
@@ -156,6 +163,7 @@ def _list_notes(results: ExperimentResults, part: int) -> list[str]:
     texts = [
         "No sources is the same learner on the same features, started on the target and tuned anew; for PAIO and the "
         "Hedge learners that is PA. Frozen is the learner as fitted on the sources, with no update.",
+        "" if manifest.classes else "Until its first label, a learner without sources predicts their mean label.",
         f"A positive gain is an improvement. The brackets hold 95% confidence intervals, {method}. Transfer helps or "
         "hurts if the interval of the gain over no sources excludes 0.",
         " ".join(notes.list_protocol_changes(manifest)),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from otl_bench.results.records import RunDetails, RunRecord, RunScores
+from otl_bench.schema.label_types import LABEL_TYPES, NUMERIC
 
-LABEL_DTYPE = "<u2"
 _RATING_DTYPE = "<f4"
 _SCORE_DTYPE = "<f8"  # a narrower type would add ties, and so change ROC AUC
 _WEIGHT_DTYPE = "<f4"
@@ -44,12 +44,13 @@ def compute_checksum(values: Iterable[object]) -> int:
 
 def encode_run(key: str, replicate: int, run: RunRecord) -> RunRow:
     pairs = np.array([run.y_true, run.y_pred])
-    has_ratings = pairs.dtype.kind == "f"
+    label_type = LABEL_TYPES[run.details.label_type]
+    has_ratings = pairs.dtype.kind == "f" and label_type is not NUMERIC
     weights = None if run.source_weights is None else run.source_weights.round(_WEIGHT_DECIMALS)
     return RunRow(
         series=key,
         replicate=replicate,
-        labels=None if has_ratings else _compress(pairs, LABEL_DTYPE),
+        labels=None if has_ratings else _compress(pairs, label_type.storage_dtype),
         seconds=float(run.seconds),
         source_seconds=float(run.source_seconds),
         details=run.details.model_dump_json(exclude_defaults=True),
@@ -68,9 +69,10 @@ def encode_arrivals(arrivals: np.ndarray | None) -> bytes | None:
 
 
 def decode_run(row: RunRow, with_scores: bool = True) -> RunRecord:
-    pairs = decompress(row.labels, LABEL_DTYPE) if row.labels else decompress(row.ratings or b"", _RATING_DTYPE)
-    y_true, y_pred = pairs.reshape(2, -1)
     details = RunDetails.model_validate_json(row.details)
+    dtype = LABEL_TYPES[details.label_type].storage_dtype
+    pairs = decompress(row.labels, dtype) if row.labels else decompress(row.ratings or b"", _RATING_DTYPE)
+    y_true, y_pred = pairs.reshape(2, -1)
     scores = None
     if with_scores and row.scores is not None:
         scores = RunScores(_decode_scores(row.scores, len(y_true)), _decode_scores(row.probabilities, len(y_true)))

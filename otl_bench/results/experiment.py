@@ -5,17 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from otl_bench.errors import InputError, format_unknown_name_error
 from otl_bench.evaluation.curves import compute_error_curves
-from otl_bench.evaluation.metrics import METRICS, choose_main_metric, get_metric_names
+from otl_bench.evaluation.metrics import METRICS, get_metric_names
 from otl_bench.evaluation.outcomes import Outcomes
 from otl_bench.evaluation.transfer import StreamProfile, compute_profile
 from otl_bench.results.records import MAIN, Failure, Manifest, RunDetails, RunGroup, RunRecord, Variant
 from otl_bench.results.store import DATABASE, Store, open_store
+
+EXCERPT_ROWS = 120
 
 
 class Status(StrEnum):
@@ -28,24 +30,32 @@ class Status(StrEnum):
     NOT_RUN = "not run"
 
 
+class Excerpt(NamedTuple):
+    row_numbers: np.ndarray
+    y_true: np.ndarray
+    y_pred: np.ndarray
+    intervals: np.ndarray | None
+
+
 class RunSummary(NamedTuple):
     """What a report needs of a run. Its size does not depend on the length of the stream."""
 
     n_rows: int
-    mistakes: int | None  # None for ratings
+    mistakes: int | None  # None without classes
     seconds: float
     source_seconds: float
     details: RunDetails
     values: dict[str, float | None]  # by metric: NaN if undefined, None if not available
-    curves: tuple[np.ndarray, np.ndarray] | None  # cumulative and sliding-window error rates
+    curves: tuple[np.ndarray, np.ndarray] | None  # cumulative and sliding-window errors
     source_weights: np.ndarray | None
     profile: StreamProfile | None  # only for an algorithm with ablations
+    excerpts: list[Excerpt]  # of numeric labels: the start and the end of the stream
 
 
 class TrivialRates(NamedTuple):
     """The values of `Manifest.error_metric` for two predictors that ignore the features."""
 
-    majority: float
+    majority: float  # the best constant
     no_change: float
 
 
@@ -86,9 +96,8 @@ class ExperimentResults:
         self.manifest = manifest
         self.failures = manifest.get_failures()
         self.trivial_rates: dict[str, TrivialRates] = {}  # by task, as means over the replicates
-        self._is_classification = manifest.kind == "classification"
         self._metric_names = list(dict.fromkeys([*manifest.metric_names, *extra_metrics]))
-        if self._is_classification:
+        if manifest.has_streams:
             self._metric_names.append(manifest.error_metric)
         ablated = {(group.task, group.algorithm) for group in manifest.groups if group.ablation}
         self._profiled_keys = {
@@ -100,7 +109,7 @@ class ExperimentResults:
         cell_groups: dict[tuple[str, str, Variant], list[RunGroup]] = {}
         # Variants may share a key, and so their runs. The main one comes first, as it alone needs curves.
         for group in sorted(manifest.groups, key=lambda group: group.variant != MAIN):
-            lacks_rates = self._is_classification and group.task not in self.trivial_rates and group.variant == MAIN
+            lacks_rates = manifest.has_streams and group.task not in self.trivial_rates and group.variant == MAIN
             if not self.summaries.setdefault(group.key, []) or lacks_rates:
                 self.summaries[group.key] = self._summarize_group(group, store, lacks_rates)
             cell_groups.setdefault((group.task, group.algorithm, group.variant), []).append(group)
@@ -123,7 +132,13 @@ class ExperimentResults:
         summaries = []
         rates = []
         for run in store.iter_runs(group, manifest.replicates, self._metric_names):
-            outputs = *(run.scores or (None, None)), costs, run.arrivals, run.is_labeled
+            outputs: Any = (
+                *(run.scores or (None, None)),
+                costs,
+                run.arrivals,
+                run.is_labeled,
+                run.details.initial_prediction,
+            )
             outcomes = Outcomes(run.y_true, run.y_pred, len(manifest.classes), run.seconds, *outputs)
             summaries.append(self._summarize_run(run, outcomes, group))
             if with_rates:
@@ -135,27 +150,39 @@ class ExperimentResults:
     def _summarize_run(self, run: RunRecord, outcomes: Outcomes, group: RunGroup) -> RunSummary:
         profile = None
         if group.key in self._profiled_keys:
-            metric = METRICS[choose_main_metric(self.manifest.metrics)]
+            metric = METRICS[self.manifest.main_metric]
             profile = compute_profile(outcomes, metric, with_blocks=not self.manifest.has_independent_replicates)
-        has_curves = self._is_classification and group.variant == MAIN
+        has_curves = self.manifest.has_streams and group.variant == MAIN
         return RunSummary(
             n_rows=outcomes.n_rows,
-            mistakes=outcomes.mistakes if self._is_classification else None,
+            mistakes=outcomes.mistakes if self.manifest.classes else None,
             seconds=run.seconds,
             source_seconds=run.source_seconds,
             details=run.details,
             values={name: METRICS[name].function(outcomes) for name in self._metric_names},
-            curves=compute_error_curves(outcomes.row_costs) if has_curves else None,
+            curves=compute_error_curves(outcomes.losses, outcomes.label_type) if has_curves else None,
             source_weights=run.source_weights,
             profile=profile,
+            excerpts=take_excerpts(outcomes) if has_curves and not self.manifest.classes else [],
         )
 
     def _build_cell(self, groups: list[RunGroup]) -> Cell:
         for group in groups:
             if group.failure:
                 return Cell([], group.failure)
-        best = min(groups, key=lambda group: sum(run.mistakes or 0 for run in self.summaries[group.key]))
+
+        def sum_errors(group: RunGroup) -> float:
+            return sum(run.mistakes or run.values.get("rmse") or 0 for run in self.summaries[group.key])
+
+        best = min(groups, key=sum_errors)
         return Cell(self.summaries[best.key], oracle_source=best.only_source if len(groups) > 1 else None)
+
+
+def take_excerpts(outcomes: Outcomes) -> list[Excerpt]:
+    indices = np.arange(outcomes.n_rows)
+    parts = [indices[:EXCERPT_ROWS], indices[-EXCERPT_ROWS:]] if len(indices) > 2 * EXCERPT_ROWS else [indices]
+    columns = outcomes.y_true, outcomes.y_pred, outcomes.scores
+    return [Excerpt._make([part + 1, *(None if x is None else x[part] for x in columns)]) for part in parts]
 
 
 def find_experiments(directories: Iterable[Path], markers: Sequence[Path] = (DATABASE,)) -> list[Path]:

@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from otl_bench.evaluation.metrics import choose_main_metric
+from otl_bench.schema.label_types import CATEGORICAL, NUMERIC, LabelType
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -26,19 +29,21 @@ class RunDetails(Record):
     effective_size: float | None = None  # effective sample size under estimated importance weights
     weighted_sources: list[str] = Field(default_factory=list)  # the columns of `RunRecord.source_weights`
     mmd: dict[str, float] = Field(default_factory=dict)  # each source's discrepancy from the target, in replicate 1
+    label_type: str = CATEGORICAL.name  # of a stream; it tells how the labels are stored
+    initial_prediction: float | None = None  # of a regressor, before it has any label
 
 
 class RunScores(NamedTuple):
     """A learner's outputs before each label. A field is None if the learner does not provide it."""
 
-    decision: np.ndarray | None  # (n,) for two classes, else (n, n_classes)
+    decision: np.ndarray | None  # (n,) for two classes, (n, n_classes), or the (n, 2) bounds of intervals
     probabilities: np.ndarray | None  # (n, n_classes)
 
 
 class RunRecord(NamedTuple):
     """One pass over one permutation of the target, or one split of a rating matrix.
 
-    `y_true` and `y_pred` hold class indices (an integer dtype) or ratings (a float dtype).
+    `y_true` and `y_pred` hold class indices (an integer dtype) or, with a float dtype, numeric labels or ratings.
     """
 
     y_true: np.ndarray
@@ -70,6 +75,7 @@ class DomainRecord(Record):
     columns: int
     source_columns: int  # after the config's `columns`
     class_counts: list[int] = []
+    label_moments: tuple[float, float] | None = None  # the mean and the standard deviation of numeric labels
     effective_size: float | None = None  # under a weight column
     fingerprint: str
 
@@ -140,7 +146,7 @@ class SweepRecord(Record):
 class Manifest(Record):
     """The description of an experiment, with the keys of its runs."""
 
-    kind: Literal["classification", "ratings"] = "classification"
+    kind: Literal["classification", "regression", "ratings"] = "classification"
     name: str
     title: str
     config: dict[str, JsonValue]  # resolved, with the flags applied
@@ -154,6 +160,7 @@ class Manifest(Record):
     label_batch: int | str = 1
     label_fraction: float = 1.0
     costs: list[float] = []  # by class
+    coverage: float | None = None  # of a regressor's intervals
     has_lookahead: bool = False  # whether a task has source rows that were not known at its start
     tuning_metric: str | None = None
     resample_sources: bool = False
@@ -178,7 +185,19 @@ class Manifest(Record):
     @property
     def error_metric(self) -> str:
         """The metric of the curves along the stream, and of the trivial predictors."""
-        return "cost" if self.costs else "mistakes"
+        return "cost" if self.costs else self.label_type.error_metric
+
+    @property
+    def main_metric(self) -> str:
+        return choose_main_metric(self.metrics, self.label_type.error_metric)
+
+    @property
+    def label_type(self) -> LabelType:
+        return CATEGORICAL if self.kind == "classification" else NUMERIC
+
+    @property
+    def has_streams(self) -> bool:
+        return self.kind != "ratings"
 
     @property
     def has_independent_replicates(self) -> bool:

@@ -11,8 +11,9 @@ import numpy as np
 from pydantic import BaseModel, Field, Json
 
 from otl_bench.evaluation.schedule import LabelSchedule
-from otl_bench.results.encoding import LABEL_DTYPE, RunRow, compute_checksum, decompress, encode_arrivals, encode_run
+from otl_bench.results.encoding import RunRow, compute_checksum, decompress, encode_arrivals, encode_run
 from otl_bench.results.records import Manifest, RunDetails, RunRecord
+from otl_bench.schema.label_types import CATEGORICAL
 
 FORMAT = 3
 RUN_COLUMNS = ", ".join([*RunRow._fields, "checksum"])
@@ -99,14 +100,14 @@ def _upgrade_format_2_run(connection: sqlite3.Connection, row_id: int, label_del
         return
     arrivals = None
     if label_delay := label_delays.get(values[0].decode()):
-        n_rows = len(decompress(RunRow(*values).labels or b"", LABEL_DTYPE)) // 2
+        n_rows = len(decompress(RunRow(*values).labels or b"", CATEGORICAL.storage_dtype)) // 2
         arrivals = encode_arrivals(LabelSchedule(label_delay).compute_arrivals(n_rows))
     statement = "UPDATE runs SET arrivals = ?, checksum = ? WHERE rowid = ?"
     connection.execute(statement, (arrivals, compute_checksum([*values[:-1], arrivals]), row_id))
 
 
 def _convert_run(stored: _Format1Run) -> RunRecord:
-    y_true, y_pred = decompress(stored.labels, LABEL_DTYPE).reshape(2, -1)
+    y_true, y_pred = decompress(stored.labels, CATEGORICAL.storage_dtype).reshape(2, -1)
     traces = stored.details.weights
     details = RunDetails.model_validate(stored.details.model_dump(exclude={"weights"}))
     details.weighted_sources = list(traces)

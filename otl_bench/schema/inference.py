@@ -21,10 +21,12 @@ from otl_bench.schema.columns import (
     declare_column_types,
 )
 from otl_bench.schema.identifiers import is_identifier
+from otl_bench.schema.labels import bin_labels
 from otl_bench.schema.numbers import choose_decimal_marks
 from otl_bench.schema.types import convert_column, infer_column_type
 
 _PACKAGE_DIRECTORY = str(Path(__file__).parents[1])
+_LABEL_BIN_COUNT = 4  # the ranges of a numeric label that an identifier may leak
 _IDENTIFIER_REASON = "identifier or row counter (`types` keeps it)"
 _ADVICE = "correct it, or list the column under `types:` or `ignore:`"
 
@@ -32,6 +34,7 @@ _ADVICE = "correct it, or list the column under `types:` or `ignore:`"
 class Schema(NamedTuple):
     records: list[ColumnRecord]
     formats: dict[str, CellFormat]  # as in the first table that has the column
+    label_format: CellFormat = CellFormat(unit="")  # of numeric labels
 
     @property
     def types(self) -> dict[str, ColumnType]:
@@ -126,6 +129,8 @@ def _stack_frames(frames: Sequence[pd.DataFrame], types: Mapping[str, ColumnType
 def _find_identifiers(
     features: pd.DataFrame, types: Mapping[str, ColumnType], y: ArrayLike | None, domain: ArrayLike | None
 ) -> list[str]:
+    if y is not None and (numbers := np.ravel(y)).dtype.kind == "f" and len(np.unique(numbers)) > _LABEL_BIN_COUNT:
+        y = bin_labels(numbers, _LABEL_BIN_COUNT)
     labels, domains = (
         np.zeros(len(features), int) if values is None else pd.factorize(np.ravel(values), use_na_sentinel=False)[0]
         for values in (y, domain)

@@ -1,4 +1,4 @@
-"""One set of classes for all domains, and the checks that keep a missing label or a quantity from becoming a class."""
+"""The labels of all domains as classes or as numbers, and checks that keep a blank or a quantity from being a class."""
 
 import re
 from collections import Counter
@@ -12,12 +12,19 @@ from otl_bench._numeric.rows import Array
 from otl_bench._utils.names import normalize_name
 from otl_bench.errors import ArgumentError, format_truncated_list, format_unknown_name_error, is_one_line
 from otl_bench.limits import MAX_CLASSES
-from otl_bench.schema.cells import MISSING_MARKERS, PLACEHOLDERS, Cells
+from otl_bench.schema.cells import MISSING_MARKERS, PLACEHOLDERS, Cells, create_cell_error
+from otl_bench.schema.columns import CellFormat
+from otl_bench.schema.numbers import is_number, parse_numbers, split_unit
 
 type LabelKey = tuple[bool, Decimal | str, str]  # (is_word, value, spelling), so that numbers sort before words
 
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MAX_NUMERIC_CLASSES = 20  # half stars, or grades such as 1.3
+_NUMERIC_ADVICE = "to predict a number, set `label_type: numeric`"
+_REGRESSION_MESSAGE = (
+    f"which suggests a regression target; {_NUMERIC_ADVICE}; if they are classes, list them in `classes` or set "
+    "`label_type: categorical`"
+)
 _ADVICE = "correct it, or list it in `classes:` if it is a class"
 
 
@@ -32,12 +39,17 @@ def get_label_key(label: str, distinct_labels: Collection[str] = ()) -> LabelKey
 
 
 def encode_labels(
-    domains: Mapping[str, pd.Series], classes: Sequence[str] | None, positive: str | None, share_column: bool
+    domains: Mapping[str, pd.Series],
+    classes: Sequence[str] | None,
+    positive: str | None,
+    share_column: bool,
+    is_declared: bool = False,
 ) -> tuple[list[str], dict[str, Array]]:
     """Return the class names, of which the last of two is positive, and each domain's class indices.
 
     `classes`, or else the categories of the columns' dtype, declare classes, which are never merged or doubted.
-    With `share_column`, all labels come from one column of one table, so a domain may lack a class.
+    With `share_column`, all labels come from one column of one table, so a domain may lack a class. With
+    `is_declared`, the labels are categorical even if they look like a quantity.
     """
     categorical = [labels for labels in domains.values() if isinstance(labels.dtype, pd.CategoricalDtype)]
     declared = set(classes or (str(label) for labels in categorical for label in labels.cat.categories))
@@ -48,7 +60,10 @@ def encode_labels(
     counts: dict[str, Counter[LabelKey]] = {name: Counter() for name in domains}
     for name, part in cells.items():
         if len(part.texts) > MAX_CLASSES + 1:
-            raise ArgumentError((), f"{name!r} has {len(part.texts) - 1:,} labels; the limit is {MAX_CLASSES:,}")
+            advice = f"; {_NUMERIC_ADVICE}" if is_number(part.texts[1]) else ""
+            raise ArgumentError(
+                (), f"{name!r} has {len(part.texts) - 1:,} labels; the limit is {MAX_CLASSES:,}{advice}"
+            )
         for text, count in zip(part.texts, part.counts.tolist(), strict=True):
             if count:
                 key = get_label_key(text, distinct_labels)
@@ -67,12 +82,13 @@ def encode_labels(
             text, key = part.texts[index], get_label_key(part.texts[index], distinct_labels)
             if text not in declared and (cause := _find_label_error(text, key, totals, part.column.name, classes)):
                 raise part.create_error(index, cause)
-    if not declared:
+    if not (declared or is_declared):
         _check_class_codes(totals)
     if len(keys) < 2 or not (classes or _have_common_classes(list(map(len, counts.values())), len(keys), share_column)):
         found = [f"{name} has {format_truncated_list(names[key] for key in sorted(counts[name]))}" for name in counts]
         rule = "every domain must have the same labels, two or more (or list `classes`)"
-        raise ArgumentError((), f"{rule}, but {'; '.join(found[:20])}")
+        advice = f"; {_NUMERIC_ADVICE}" if len(keys) > 2 and all(map(is_number, names.values())) else ""
+        raise ArgumentError((), f"{rule}, but {'; '.join(found[:20])}{advice}")
     if positive is not None:
         if len(keys) > 2:
             raise ArgumentError(("positive",), f"`positive` needs two classes, and the data has {len(keys)}")
@@ -116,6 +132,9 @@ def _find_label_error(
 def _check_class_codes(totals: Counter[LabelKey]) -> None:
     """Many numbers are classes only if they count from 0 or 1, and their frequencies do not form a smooth curve."""
     numbers = sorted(key for key in totals if not key[0])
+    n_formatted = sum(key[0] and is_number(split_unit(str(key[1]))[0]) for key in totals)  # such as $1,200 or 12%
+    if n_formatted > _MAX_NUMERIC_CLASSES:
+        raise ArgumentError(("label",), f"the labels are {len(totals):,} different amounts, {_REGRESSION_MESSAGE}")
     if len(numbers) <= _MAX_NUMERIC_CLASSES:
         return
     is_consecutive = any([key[1] for key in numbers] == list(range(first, first + len(numbers))) for first in (0, 1))
@@ -123,6 +142,19 @@ def _check_class_codes(totals: Counter[LabelKey]) -> None:
     if not is_consecutive or deviations[1:] @ deviations[:-1] > 0.6 * deviations @ deviations:
         raise ArgumentError(
             ("label",),
-            f"the labels are {len(numbers):,} different numbers from {numbers[0][1]} to {numbers[-1][1]}, which "
-            "suggests a regression target; if they are classes, list them in `classes`",
+            f"the labels are {len(numbers):,} different numbers from {numbers[0][1]} to {numbers[-1][1]}, "
+            f"{_REGRESSION_MESSAGE}",
         )
+
+
+def parse_numeric_labels(labels: pd.Series, decimal: str | None) -> tuple[Array, CellFormat]:
+    """Read the labels as a numeric column is read, and return the format too. None may be missing."""
+    numbers, cell_format = parse_numbers(Cells(labels), CellFormat(decimal))
+    if (is_missing := np.isnan(numbers)).any():
+        raise create_cell_error(labels, int(is_missing.argmax()), "the value is missing")
+    return numbers, cell_format
+
+
+def bin_labels(labels: Array, n_bins: int) -> Array:
+    """Return class indices for numeric labels: the ranges between their quantiles."""
+    return np.searchsorted(np.sort(labels), labels) * n_bins // len(labels)

@@ -1,32 +1,42 @@
 """Boosted trees that LightGBM fits and a compiled loop evaluates."""
 
+from typing import Any
+
 import numpy as np
 
 from otl_bench._numeric.jit import compile_allocation_free
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench._utils.cache import import_untimed
-from otl_bench.learners.stack.settings import BOOSTING_OPTIONS
+from otl_bench.learners.boosting import choose_objective
 
 _MAX_CLASSES_AT_FULL_SIZE = 6  # each round adds a tree for each class, so more classes get fewer rounds
-_SPEED_OPTIONS = {"max_bin": 63, "use_missing": False, "force_col_wise": True, "num_threads": 1}
-_OPTIONS = BOOSTING_OPTIONS | _SPEED_OPTIONS | {"feature_pre_filter": False, "deterministic": True, "verbose": -1}
+_FIXED_OPTIONS = {
+    "use_missing": False,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "verbose": -1,
+}
 
 
 class BoostedTrees(WritableArraysMixin):
     """LightGBM's trees as flat arrays. Its own `predict` takes longer for one row than all the other base learners."""
 
-    def __init__(self, X: Array, labels: Array, offsets: Array, n_rounds: int) -> None:
-        """The trees correct the logits `offsets`."""
+    def __init__(
+        self, X: Array, labels: Array, offsets: Array, n_rounds: int, n_classes: int, options: dict[str, Any]
+    ) -> None:
+        """The trees correct `offsets`, which are logits or predictions."""
         n_outputs = offsets.shape[1]
         trees = []
         if np.ptp(X, axis=0).any():
             lightgbm = import_untimed("lightgbm")
-            objective = {"objective": "binary" if n_outputs == 1 else "multiclass", "num_class": n_outputs}
+            objective = choose_objective(n_classes)
             dataset = lightgbm.Dataset(X, labels, init_score=offsets[:, 0] if n_outputs == 1 else offsets)
             n_rounds = -(-n_rounds * min(n_outputs, _MAX_CLASSES_AT_FULL_SIZE) // n_outputs)
-            trees = lightgbm.train(_OPTIONS | objective, dataset, n_rounds).dump_model()["tree_info"]
-        shape = len(trees), 2 * _OPTIONS["num_leaves"] - 1
+            trees = lightgbm.train(_FIXED_OPTIONS | options | objective, dataset, n_rounds).dump_model()["tree_info"]
+        shape = len(trees), 2 * options["num_leaves"] - 1
         self.columns = np.zeros(shape, np.uint16)
         self.left_children = np.zeros(shape, np.uint16)  # 0 in a leaf; the right child is the next node
         self.values = np.zeros(shape)  # the threshold, or a leaf's value

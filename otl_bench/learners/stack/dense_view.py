@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from otl_bench._numeric.jit import compile_kernel
-from otl_bench._numeric.primitives import get_entry, get_row_bounds
+from otl_bench._numeric.primitives import get_entry, get_row_bounds, is_label
 from otl_bench._numeric.rows import Array, RowArrays, Rows, convert_to_dense, select_columns
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.sources import Source
@@ -115,7 +115,7 @@ def _transform_rows(
             source_scaled[t, j] = min(
                 max((value - source_means[j]) * source_inverse_scales[j], -MAX_Z_SCORE), MAX_Z_SCORE
             )
-            if labels[t] >= 0:
+            if is_label(labels[t]):
                 origins[j], means[j], variances[j] = origin, mean, variance
-        label_count += labels[t] >= 0
+        label_count += is_label(labels[t])
     return label_count

@@ -9,6 +9,7 @@ import numpy as np
 from otl_bench._numeric.primitives import UNLABELED
 from otl_bench._numeric.rows import Array, Rows
 from otl_bench.learners.experts import count_outputs
+from otl_bench.learners.pending import PendingScores
 from otl_bench.learners.sources import Source
 from otl_bench.learners.stack.base import EMBEDDING_VIEW, TABLE_VIEW, Batch, StackContext
 from otl_bench.learners.stack.dense_view import DenseView
@@ -16,13 +17,12 @@ from otl_bench.learners.stack.experts import create_members
 from otl_bench.learners.stack.label_statistics import LabelStatistics
 from otl_bench.learners.stack.layout import FeatureLayout
 from otl_bench.learners.stack.meta import MODEL_COUNT, MetaLearner
-from otl_bench.learners.stack.pending import PendingScores
 from otl_bench.learners.stack.priors import choose_prior, compute_view_shares
 from otl_bench.learners.stack.score_scaler import ScoreScaler
 from otl_bench.learners.stack.settings import BaseLearner, TreeLearner
 from otl_bench.learners.stack.source_models import DenseContext
 
-_BATCH_SIZE = 512  # for up to 16 classes; the views and scores of a batch stay in the processor's cache
+BATCH_SIZE = 512  # for up to 16 classes; the views and scores of a batch stay in the processor's cache
 _CALIBRATION_ROWS = 256  # of all sources, on which the scale of each score is first estimated
 
 
@@ -45,7 +45,8 @@ class Stack:
 
     def __init__(self, settings: StackSettings, sources: Sequence[Source], rows: Rows, layout: FeatureLayout) -> None:
         """`rows` gives the number and the types of the columns."""
-        context = _create_context(settings, sources, rows, layout)
+        trees = next((learner for learner in settings.base_learners if isinstance(learner, TreeLearner)), None)
+        context = create_context(trees, settings.classes, sources, rows, layout)
         self.n_outputs, self.n_sources = count_outputs(context.n_classes), len(sources)
         self.views = {name: dense.view for name, dense in context.dense.items()}
         self.members = [member for learner in settings.base_learners for member in create_members(learner, context)]
@@ -53,7 +54,7 @@ class Stack:
             raise NoApplicableLearnerError("StackOTL: none of the base learners in `experts` applies to X's columns")
         source_labels = np.concatenate([np.empty(0, np.intp), *(source.labels for source in sources)])
         self.label_statistics = LabelStatistics(np.bincount(source_labels, minlength=context.n_classes))
-        self.view_shares = compute_view_shares(self.members, context)
+        self.view_shares = compute_view_shares([member.view_name for member in self.members], context)
         priors = [choose_prior(*score, self.view_shares, context) for score in self.get_score_names()]
         self.score_order = np.argsort([prior.first_model for prior in priors], kind="stable")
         priors = [priors[index] for index in self.score_order]
@@ -70,7 +71,7 @@ class Stack:
 
     def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
         """With `is_immediate`, each labelled row is also predicted, so no earlier prediction of it counts."""
-        batch_size = max(_BATCH_SIZE // -(-self.n_outputs // 16), 8)
+        batch_size = max(BATCH_SIZE // -(-self.n_outputs // 16), 8)
         all_labels = labels if len(labels) else np.full(len(rows), UNLABELED)
         logits, source_weights = [], []
         for start in range(0, len(rows), batch_size):
@@ -110,14 +111,13 @@ class Stack:
         return sum(weighted, np.zeros((len(batch.labels), self.n_sources)))
 
 
-def _create_context(
-    settings: StackSettings, sources: Sequence[Source], rows: Rows, layout: FeatureLayout
+def create_context(
+    trees: TreeLearner | None, classes: Array, sources: Sequence[Source], rows: Rows, layout: FeatureLayout
 ) -> StackContext:
-    trees = next((learner for learner in settings.base_learners if isinstance(learner, TreeLearner)), None)
     dense = {}
     for name, columns in (TABLE_VIEW, layout.table), (EMBEDDING_VIEW, layout.embedding):
         if len(columns.indices):
             view = DenseView(columns, rows.n_features, sources)
-            dense[name] = DenseContext(view, sources, len(settings.classes), name == EMBEDDING_VIEW, trees)
+            dense[name] = DenseContext(view, sources, len(classes), name == EMBEDDING_VIEW, trees)
     skills = {name: item.sources.skill if item.sources else 0.0 for name, item in dense.items()}
-    return StackContext(sources, rows.n_features, rows.feature_types, settings.classes, layout, dense, skills)
+    return StackContext(sources, rows.n_features, rows.feature_types, classes, layout, dense, skills)

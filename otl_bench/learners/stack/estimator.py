@@ -1,4 +1,4 @@
-"""StackOTL's scikit-learn estimator."""
+"""StackOTL's scikit-learn estimators."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -11,17 +11,60 @@ from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.parameters import Fraction, NonNegativeFloat, Seed
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert
+from otl_bench.learners.online import OnlineLearner
+from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import Source, Sources
 from otl_bench.learners.stack.ensemble import Stack, StackSettings
 from otl_bench.learners.stack.experts import resolve_experts
 from otl_bench.learners.stack.layout import choose_layout
-from otl_bench.learners.stack.target_only import TargetOnlyStack
+from otl_bench.learners.stack.regression.ensemble import RegressionStack
+from otl_bench.learners.stack.regression.sources import Unit, standardize_sources
+from otl_bench.learners.stack.regression.start import RegressionStart
+from otl_bench.learners.stack.replay import TargetOnlyStack
 from otl_bench.registry import SourceMode
 
 _MAX_SOURCE_MODELS = 128
 
 
-class StackOTL(OnlineClassifier):
+class _StackOTL(OnlineLearner):
+    source_mode: ClassVar[SourceMode] = "optional"
+    parameters_per_feature: ClassVar[int] = 12
+    columns: Any = None
+    shuffle: bool = True
+    random_state: Seed = 0
+
+    def _create_scaler(self, feature_types: Array | None) -> None:
+        """The table view standardizes along the stream by itself, and a pending row is recognised by its raw values."""
+
+    @property
+    def source_weights_(self) -> Array:
+        if not self.sources_:
+            raise AttributeError(f"{type(self).__name__} has source_weights_ only if it was fitted on sources")
+        weights = self._select_prediction_events(getattr(self.expert_, "stack", self.expert_).source_weights)  # type: ignore[union-attr]
+        groups = np.arange(len(self.sources_)) % weights.shape[1]
+        return weights[:, groups] / np.bincount(groups)[groups]
+
+    def _group_sources(self, sources: Sequence[Source]) -> list[Source]:
+        """Record the sources' names, and return one source for each model of them."""
+        self.sources_ = [source.name for source in sources]
+        n_groups = min(len(sources), _MAX_SOURCE_MODELS)
+        return [self._pool_sources(sources[first::n_groups]) for first in range(n_groups)]
+
+    def _pool_sources(self, sources: Sequence[Source]) -> Source:
+        """Return one source with equal row weights, in its training order."""
+        samples = [source.resample_rows(self.shuffle, self.random_state) for source in sources]
+        order = np.concatenate([rows.order for rows, _ in samples])
+        labels = np.concatenate([labels for _, labels in samples])
+        if len(sources) > 1 and self.shuffle:
+            permutation = create_rng(self.random_state, "pooled").permutation(len(order))
+            order, labels = order[permutation], labels[permutation]
+        masks = [source.columns for source in sources if source.columns is not None]
+        union = np.logical_or.reduce(masks) if len(masks) == len(sources) else None
+        rows = Rows(sources[0].rows.matrix, order, feature_types=sources[0].rows.feature_types)
+        return Source(sources[0].name, rows, labels, np.ones(len(labels)), union)
+
+
+class StackOTL(_StackOTL, OnlineClassifier):
     """Online Bayesian stacking of source and target models, for any data.
 
     It takes any number of classes and of sources (none too), heterogeneous sources, and a matrix or a DataFrame.
@@ -64,29 +107,19 @@ class StackOTL(OnlineClassifier):
     """
 
     config_name: ClassVar[str] = "StackOTL"
-    source_mode: ClassVar[SourceMode] = "optional"
     scores_are_logits: ClassVar[bool] = True
-    parameters_per_feature: ClassVar[int] = 12
     experts: str | Sequence[Any] = "default"
     process_noise: NonNegativeFloat = 1e-4
     ordered_process_noise: NonNegativeFloat = 2e-3
     ordered_prior: Fraction = 0.1
-    columns: Any = None
-    shuffle: bool = True
-    random_state: Seed = 0
 
     def build(self, sources: Sources | None) -> Expert:
-        self.sources_ = [source.name for source in sources.each] if sources else []
+        groups = self._group_sources(sources.each if sources else [])
         meta_settings = self.process_noise, self.ordered_process_noise, self.ordered_prior
         settings = StackSettings(resolve_experts(self.experts), *meta_settings, self.classes_)
         if sources is None:
             return TargetOnlyStack(settings)
-        n_groups = min(len(sources.each), _MAX_SOURCE_MODELS)
-        groups = [self._pool_sources(sources.each[first::n_groups]) for first in range(n_groups)]
         return Stack(settings, groups, groups[0].rows, choose_layout(groups))
-
-    def _create_scaler(self, feature_types: Array | None) -> None:
-        """The table view standardizes along the stream by itself, and a pending row is recognised by its raw values."""
 
     def _run_events(
         self, rows: Rows, labels: Array, is_prediction: Array | None = None, compute_scores: bool = False
@@ -96,23 +129,42 @@ class StackOTL(OnlineClassifier):
         scores = self.expert_.run(rows, labels, is_immediate=True)  # type: ignore[call-arg]
         return get_predicted_classes(scores), scores
 
-    @property
-    def source_weights_(self) -> Array:
-        if not isinstance(self.expert_, Stack):
-            raise AttributeError("StackOTL has source_weights_ only if it was fitted on sources")
-        weights = self._select_prediction_events(self.expert_.source_weights)
-        groups = np.arange(len(self.sources_)) % weights.shape[1]
-        return weights[:, groups] / np.bincount(groups)[groups]
 
-    def _pool_sources(self, sources: Sequence[Source]) -> Source:
-        """Return one source with equal row weights, in its training order."""
-        samples = [source.resample_rows(self.shuffle, self.random_state) for source in sources]
-        order = np.concatenate([rows.order for rows, _ in samples])
-        labels = np.concatenate([labels for _, labels in samples])
-        if len(sources) > 1 and self.shuffle:
-            permutation = create_rng(self.random_state, "pooled").permutation(len(order))
-            order, labels = order[permutation], labels[permutation]
-        masks = [source.columns for source in sources if source.columns is not None]
-        union = np.logical_or.reduce(masks) if len(masks) == len(sources) else None
-        rows = Rows(sources[0].rows.matrix, order, feature_types=sources[0].rows.feature_types)
-        return Source(sources[0].name, rows, labels, np.ones(len(labels)), union)
+class StackOTLRegressor(_StackOTL, OnlineRegressor):
+    """Online Bayesian stacking of source and target models, for numeric labels.
+
+    It takes tables, text and embeddings, any number of sources (none too), and labels in any unit. It has no settings.
+
+    Parameters
+    ----------
+    columns, shuffle, random_state
+        As in `StackOTL`.
+
+    Attributes
+    ----------
+    sources_ : list
+        The names of the sources.
+    source_weights_ : ndarray of shape (n_samples, n_sources)
+        The weight of each source's models at each row of the last call. Below 0, they are reversed.
+
+    References
+    ----------
+    Breiman, "Stacked regressions", Machine Learning, 1996.
+
+    Examples
+    --------
+    >>> X = [[value] for value in range(100)]
+    >>> model = StackOTLRegressor().fit(X, [2 * value for value in range(100)])
+    >>> model.partial_fit(X[::7] + X[3::7], [1000 + 2 * value for (value,) in X[::7] + X[3::7]]).predict([[50]]).round(-1)
+    array([1100.])
+    """
+
+    config_name: ClassVar[str] = "StackOTL"
+
+    def build(self, sources: Sources | None) -> Expert:
+        standardized, unit = standardize_sources(sources.each) if sources else ([], Unit(0.0, 1.0))
+        groups = self._group_sources(standardized)
+        return RegressionStart(RegressionStack(groups, groups[0].rows, choose_layout(groups)) if groups else None, unit)
+
+    def _run_expert(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
+        return self.expert_.run(rows, labels, is_immediate)  # type: ignore[call-arg]

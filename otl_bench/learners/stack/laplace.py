@@ -8,13 +8,20 @@ import math
 import numpy as np
 
 from otl_bench._numeric.jit import compile_vectorized, compile_vectorized_inline
+from otl_bench._numeric.kalman import (
+    KalmanFilter,
+    Posterior,
+    multiply_blocks,
+    multiply_covariance,
+    reset_posterior,
+    update_blocks,
+    update_covariance,
+)
 from otl_bench._numeric.rows import Array
-from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.experts import count_outputs
 from otl_bench.learners.stack.drift import DriftDetector, DriftState, detect_drift
 
 _MIN_LOG_PROBABILITY = -60.0
-type Posterior = tuple[Array, Array, Array, float]  # the means, the covariance, the prior variances, the process noise
 
 
 @compile_vectorized_inline
@@ -43,32 +50,6 @@ def write_log_ratios(values: Array, scores: Array) -> None:
 
 
 @compile_vectorized_inline
-def _multiply_covariance(covariance: Array, direction: Array, size: int, product: Array) -> float:
-    """Write covariance @ direction on the first `size` entries, and return the variance along `direction`."""
-    variance = 0.0
-    for a in range(size):
-        total = 0.0
-        for b in range(size):
-            total += covariance[a, b] * direction[b]
-        product[a] = total
-        variance += total * direction[a]
-    return max(variance, 0.0)
-
-
-@compile_vectorized_inline
-def _update_covariance(
-    covariance: Array, product: Array, size: int, gain: float, variances: Array, process_noise: float
-) -> None:
-    """Apply a rank-one update, then the process noise, which never lifts a variance far above its prior."""
-    for a in range(size):
-        factor = gain * product[a]
-        for b in range(size):
-            covariance[a, b] -= factor * product[b]
-        if covariance[a, a] < 2 * variances[a]:
-            covariance[a, a] += process_noise * variances[a]
-
-
-@compile_vectorized_inline
 def update_shared_weights(
     inputs: Array, probabilities: Array, label: int, weight: float, posterior: Posterior, work: Array
 ) -> None:
@@ -90,28 +71,18 @@ def update_shared_weights(
         for e in range(size):
             direction[e] += coefficient * inputs[k - first_class, e]
     curvature = weight * error * probabilities[label]
-    damping = 1 / (1 + curvature * _multiply_covariance(covariance, direction, size, product))
+    damping = 1 / (1 + curvature * multiply_covariance(covariance, direction, size, product))
     for e in range(size):
         means[e] += damping * weight * error * product[e]
-    _update_covariance(covariance, product, size, damping * curvature, variances, weight * process_noise)
+    update_covariance(covariance, product, size, damping * curvature, variances, weight * process_noise)
 
 
-class KalmanLogistic(WritableArraysMixin):
-    """Each weight has the prior N(0, variance), and gains `process_noise` times that variance at each row.
-
-    After concept drift it starts anew, unless `process_noise` is 0. The classes share one block-diagonal covariance,
-    so the cost is linear in their number.
-    """
+class KalmanLogistic(KalmanFilter):
+    """After concept drift it starts anew, unless `process_noise` is 0. Its cost is linear in the number of classes."""
 
     def __init__(self, variances: Array, n_classes: int, process_noise: float, block_size: int) -> None:
-        self.variances = variances
+        super().__init__(variances, count_outputs(n_classes), process_noise, block_size)
         self.detector = DriftDetector(n_classes)
-        self.process_noise = float(process_noise)
-        self.weights = np.zeros((count_outputs(n_classes), len(variances)))
-        n_blocks = -(-len(variances) // block_size)
-        block_size = -(-len(variances) // n_blocks)
-        self.covariances = np.zeros((n_blocks, block_size, block_size))
-        _reset_posterior(self._get_posterior())
 
     def run(self, X: Array, labels: Array, row_weights: Array, offsets: Array | None = None) -> Array:
         """Return each row's moderated logits, as before its label. The model reads the first columns of `X`.
@@ -122,19 +93,6 @@ class KalmanLogistic(WritableArraysMixin):
         _run_kalman_logistic(X, labels, row_weights, self._get_posterior(), self.detector.get_state(), scores)
         return scores if offsets is None else scores - offsets
 
-    def _get_posterior(self) -> Posterior:
-        return self.weights, self.covariances, self.variances, self.process_noise
-
-
-@compile_vectorized
-def _reset_posterior(posterior: Posterior) -> None:
-    weights, covariances, variances, _ = posterior
-    weights.fill(0)
-    covariances.fill(0)
-    for j, variance in enumerate(variances):
-        block, position = divmod(j, covariances.shape[1])
-        covariances[block, position, position] = variance
-
 
 @compile_vectorized
 def _run_kalman_logistic(
@@ -142,15 +100,11 @@ def _run_kalman_logistic(
 ) -> None:
     weights, covariances, variances, process_noise = posterior
     n_outputs, n_columns = weights.shape
-    n_classes, block_size = max(n_outputs, 2), covariances.shape[1]
+    n_classes = max(n_outputs, 2)
     probabilities, product = np.zeros(n_classes), np.zeros(n_columns)
     for t in range(len(X)):
         row = X[t]
-        variance = 0.0
-        for block in range(len(covariances)):
-            start = block * block_size
-            size = min(block_size, n_columns - start)
-            variance += _multiply_covariance(covariances[block], row[start:], size, product[start:])
+        variance = multiply_blocks(covariances, row, product)
         moderation = 1 / math.sqrt(1 + math.pi / 8 * variance)  # MacKay's approximation of the expected probability
         for k in range(n_outputs):
             logit = 0.0
@@ -161,7 +115,7 @@ def _run_kalman_logistic(
             continue
         convert_to_probabilities(scores[t], probabilities)
         if process_noise and detect_drift(drift_state, labels[t], probabilities[labels[t]] < probabilities.max()):
-            _reset_posterior(posterior)
+            reset_posterior(posterior)
             continue
         weight, curvature = row_weights[t], 0.0
         for probability in probabilities:
@@ -172,8 +126,4 @@ def _run_kalman_logistic(
             step = damping * weight * ((labels[t] == own_class) - probabilities[own_class])
             for j in range(n_columns):
                 weights[k, j] += step * product[j]
-        gain, noise = damping * curvature, weight * process_noise
-        for block in range(len(covariances)):
-            start = block * block_size
-            size = min(block_size, n_columns - start)
-            _update_covariance(covariances[block], product[start:], size, gain, variances[start:], noise)
+        update_blocks(covariances, product, damping * curvature, variances, weight * process_noise)

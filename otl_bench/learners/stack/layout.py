@@ -21,9 +21,11 @@ from otl_bench._numeric.rows import (
 )
 from otl_bench.learners.sources import Source
 from otl_bench.learners.stack.settings import FREQUENT_SHARE, MEASUREMENT_MEAN, TABLE_SHARES
+from otl_bench.schema.labels import bin_labels
 
 MAX_SELECTED_COLUMNS = 128  # of the dense view, for the learners whose cost per column is high
 _SAMPLE_SIZE = 4096
+_LABEL_BIN_COUNT = 4
 
 
 class DenseColumns(NamedTuple):
@@ -118,7 +120,8 @@ def _compute_min_scales(values: Array) -> Array:
 
 
 def _compute_relevance(values: Array, labels: Array) -> Array:
-    """Return the share of each column's variance that lies between the classes."""
+    """Return the share of each column's variance that lies between the classes, or ranges of numeric labels."""
+    labels = bin_labels(labels, _LABEL_BIN_COUNT) if labels.dtype.kind == "f" else labels
     centered = values - values.mean(axis=0)
     membership = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
     between = ((membership @ centered) ** 2 / np.maximum(np.bincount(labels), 1)[:, None]).sum(axis=0)

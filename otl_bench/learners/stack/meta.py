@@ -7,36 +7,50 @@ import numpy as np
 from otl_bench._numeric.jit import compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
+from otl_bench.learners.pending import NO_SCORES, OWN_SCORES
 from otl_bench.learners.stack.laplace import convert_to_probabilities, update_shared_weights, write_log_ratios
-from otl_bench.learners.stack.pending import NO_SCORES, OWN_SCORES
 from otl_bench.learners.stack.settings import ORDERED, ORDERED_SHRINKAGE, SWITCH_RATE, TARGET_ONLY_PRIOR, Prior
 
 MODEL_COUNT = ORDERED + 1
 
 
-class MetaLearner(WritableArraysMixin):
-    """Averages three nested models by their posterior probabilities: target-only, transfer, and ordered stream.
+class NestedModels(WritableArraysMixin):
+    """The weights of three nested linear models: target-only, transfer, and ordered stream.
 
-    `priors` are sorted by their first model. A weight is shared by all classes.
+    `priors` are sorted by their first model. In the last, `ordered_shrinkage` multiplies the others' prior means.
     """
 
     def __init__(
-        self, priors: Sequence[Prior], process_noise: float, ordered_process_noise: float, ordered_prior: float
+        self,
+        priors: Sequence[Prior],
+        process_noise: float,
+        ordered_process_noise: float,
+        ordered_prior: float,
+        ordered_shrinkage: float,
     ) -> None:
         first_models, means, self.variances, target_only_means, *_ = np.array(priors, float).T.copy()
         self.sizes = np.searchsorted(first_models, range(MODEL_COUNT), side="right")
-        ordered_means = np.where(first_models == ORDERED, means, ORDERED_SHRINKAGE * means)
+        ordered_means = np.where(first_models == ORDERED, means, ordered_shrinkage * means)
         self.prior_means = np.array([target_only_means, means, ordered_means])
         self.process_noises = np.array([process_noise, process_noise, ordered_process_noise], float)
         independent_shares = (1 - ordered_prior) * np.array([TARGET_ONLY_PRIOR, 1 - TARGET_ONLY_PRIOR])
         self.prior_shares = np.append(independent_shares, ordered_prior)
-        self.shares = self.prior_shares.copy()
-        self.switch_rate = SWITCH_RATE
         self.reset_weights()
 
     def reset_weights(self) -> None:
         self.means = self.prior_means.copy()
         self.covariances = np.array([np.diag(self.variances)] * MODEL_COUNT)
+
+
+class MetaLearner(NestedModels):
+    """Averages the models by their posterior probabilities. A weight is shared by all classes."""
+
+    def __init__(
+        self, priors: Sequence[Prior], process_noise: float, ordered_process_noise: float, ordered_prior: float
+    ) -> None:
+        super().__init__(priors, process_noise, ordered_process_noise, ordered_prior, ORDERED_SHRINKAGE)
+        self.shares = self.prior_shares.copy()
+        self.switch_rate = SWITCH_RATE
 
     def run(self, scores: Array, labels: Array, row_weights: Array, slots: Array, pending_scores: Array) -> Array:
         """Return each event's logits. `slots` are those of `PendingScores.assign_slots`.

@@ -22,11 +22,15 @@ def create_neighbor_members(learner: NeighborLearner, context: StackContext) -> 
     return members
 
 
+def count_distance_columns(context: DenseContext) -> int:
+    return context.n_columns if context.is_embedding else min(context.n_columns, _MAX_TABLE_COLUMNS)
+
+
 class _Window(WritableArraysMixin):
     """The latest labelled rows, in a ring buffer."""
 
     def __init__(self, learner: NeighborLearner, size: int, context: DenseContext) -> None:
-        n_columns = context.n_columns if context.is_embedding else min(context.n_columns, _MAX_TABLE_COLUMNS)
+        n_columns = count_distance_columns(context)
         self.n_classes, self.sharpness, self.recent_size = context.n_classes, learner.sharpness, learner.recent_size
         self.columns = np.zeros((n_columns, size), np.float32)
         self.labels = np.zeros(size, np.uint16)
@@ -72,14 +76,29 @@ class _PooledNeighborMember:
 
 
 @compile_vectorized_inline
-def _compute_distances(row: Array, inverse_scales: Array, window: Array, distances: Array) -> None:
-    """Write the L1 distances in standardized columns."""
+def compute_distances(row: Array, inverse_scales: Array, window: Array, distances: Array) -> np.float32:
+    """Write the L1 distances in standardized columns, and return their mean."""
     for i in range(len(distances)):
         distances[i] = 0
     for j in range(len(window)):
         value, inverse_scale, column = row[j], inverse_scales[j], window[j]
         for i in range(len(distances)):
             distances[i] += min(abs(column[i] - value) * inverse_scale, np.float32(2 * MAX_Z_SCORE))
+    total = np.float32(1e-20)
+    for i in range(len(distances)):
+        total += distances[i]
+    return total / np.float32(max(len(distances), 1))
+
+
+@compile_vectorized_inline
+def write_kernel_weights(distances: Array, mean: float, minimum: float, sharpness: float, weights: Array) -> None:
+    """A weight is 1 at the distance `minimum`, and about exp(-sharpness) at `mean`."""
+    slope = np.float32(sharpness / 2**_SQUARINGS / max(mean - minimum, 1e-6 * mean))
+    for i in range(len(distances)):
+        weight = max(np.float32(1) + slope * (minimum - distances[i]), np.float32(0.4))
+        for _ in range(_SQUARINGS):
+            weight *= weight
+        weights[i] = weight
 
 
 @compile_vectorized_inline
@@ -108,11 +127,7 @@ def _run_neighbors(
     for t, label in enumerate(labels):
         n_rows = min(label_count, len(window_labels))
         distances, weights = buffer[:n_rows], weight_buffer[:n_rows]
-        _compute_distances(X[t], inverse_scales[t], window, distances)
-        total = np.float32(1e-20)
-        for i in range(n_rows):
-            total += distances[i]
-        mean = total / np.float32(max(n_rows, 1))
+        mean = compute_distances(X[t], inverse_scales[t], window, distances)
         nearest[:] = 2 * mean  # also stands for a class that the window lacks
         for age in range(min(n_rows, recent_size)):
             i = (label_count - 1 - age) % len(window_labels)
@@ -122,13 +137,7 @@ def _run_neighbors(
             if distances[i] < nearest[window_labels[i]]:
                 nearest[window_labels[i]] = distances[i]
         _score_nearest_rows(nearest, mean, closeness, scores[1, t])
-        minimum = nearest.min()
-        slope = np.float32(sharpness / 2**_SQUARINGS / max(mean - minimum, 1e-6 * mean))
-        for i in range(n_rows):
-            weight = max(np.float32(1) + slope * (minimum - distances[i]), np.float32(0.4))
-            for _ in range(_SQUARINGS):
-                weight *= weight
-            weights[i] = weight
+        write_kernel_weights(distances, mean, nearest.min(), sharpness, weights)
         votes[:] = 1 / n_classes
         for i in range(n_rows):
             if weights[i] > 1e-3:

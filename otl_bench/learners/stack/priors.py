@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from otl_bench.learners.stack.base import Member, StackContext
+from otl_bench.learners.stack.base import StackContext
 from otl_bench.learners.stack.settings import (
     MAX_CLASS_FACTOR,
     MIN_SKILL,
@@ -13,10 +13,10 @@ from otl_bench.learners.stack.settings import (
 )
 
 
-def compute_view_shares(members: Sequence[Member], context: StackContext) -> dict[str, float]:
+def compute_view_shares(view_names: Sequence[str], context: StackContext) -> dict[str, float]:
     """Divide the prior weight among the views, by the skill that a model of the sources has with each."""
     weights = {}
-    for name in dict.fromkeys(member.view_name for member in members if member.view_name):
+    for name in dict.fromkeys(filter(None, view_names)):
         coverage = 1.0 if name in context.dense else context.layout.sparse_share + 1e-3
         weights[name] = coverage * max(context.skills[name], MIN_SKILL) ** 2
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
@@ -24,14 +24,16 @@ def compute_view_shares(members: Sequence[Member], context: StackContext) -> dic
 
 def choose_prior(score_name: str, view_name: str, view_shares: Mapping[str, float], context: StackContext) -> Prior:
     prior = PRIORS[score_name]
-    if prior.first_model == TARGET_ONLY and not context.sources:
-        prior = prior._replace(mean=prior.target_only_mean)
     if prior.is_normalized and view_name:
         prior = _adjust_to_skill(prior, context.skills[view_name])
-    share = view_shares.get(view_name, 1.0)
     class_factor = min(context.n_classes / 2, MAX_CLASS_FACTOR)  # with more classes, a weight is less certain
+    return scale_prior(prior, view_shares.get(view_name, 1.0), bool(context.sources), class_factor)
+
+
+def scale_prior(prior: Prior, share: float, has_sources: bool, class_factor: float = 1.0) -> Prior:
+    """`share` is that of the score's view."""
     return prior._replace(
-        mean=share * prior.mean,
+        mean=share * (prior.target_only_mean if prior.first_model == TARGET_ONLY and not has_sources else prior.mean),
         target_only_mean=share * prior.target_only_mean,
         variance=max(share, MIN_SKILL) * class_factor * prior.variance,  # the choice of view can still be corrected
         warmup=prior.warmup / class_factor,

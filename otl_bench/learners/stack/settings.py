@@ -77,9 +77,11 @@ SUFFICIENT_GAIN = 0.08  # over chance, in the balanced accuracy, even if it is w
 VOTE_LEARNING_RATE = 0.3
 VOTE_FORGETTING = 0.02
 SOURCE_VARIANCE = 0.3  # of a weight of a source's logistic regression, and of a source model's slope in the vote
+SOURCE_REGRESSION_VARIANCE = 0.1  # of a weight of a source's ridge regression, relative to the noise
 FULL_VARIANCE_ROWS = 3000  # with fewer source rows, their pooled logistic regression is shrunk more
 BOOSTING_OPTIONS: dict[str, Any] = {
     "num_leaves": 12,
+    "max_bin": 63,
     "min_data_in_leaf": 10,
     "learning_rate": 0.15,
     "lambda_l2": 5,
@@ -96,6 +98,8 @@ MAX_Z_SCORE = 4.0
 NARROW_TABLE_COLUMNS = 64  # more columns share the same total prior variance
 EMBEDDING_VARIANCE_FACTOR = 100.0  # an embedding has unit length, not unit variance in each column
 VOTING_ROWS = 4  # of a leaf, the latest ones
+AVERAGED_ROWS = 24  # as many, for numeric labels
+SOURCE_LEAF_SIZE = 2  # of a regression tree
 MIN_RELATIVE_DISTANCE = 0.05  # added to that of a nearest row, so that a duplicate has a finite score
 TREND_RATE = 1 / 24
 TRACKING_VARIANCE = 0.5

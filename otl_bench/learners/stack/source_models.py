@@ -1,4 +1,4 @@
-"""The sources as a dense view shows them: a logistic regression and a forest of each, and which sources to pool."""
+"""The sources as a dense view shows them: a linear model and a forest of each, and which sources to pool."""
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from otl_bench._numeric.jit import compile_vectorized
+from otl_bench._numeric.kalman import KalmanFilter, KalmanRegression
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.sources import Source
@@ -18,6 +19,8 @@ from otl_bench.learners.stack.layout import MAX_SELECTED_COLUMNS
 from otl_bench.learners.stack.settings import (
     EMBEDDING_VARIANCE_FACTOR,
     NARROW_TABLE_COLUMNS,
+    SOURCE_LEAF_SIZE,
+    SOURCE_REGRESSION_VARIANCE,
     SOURCE_VARIANCE,
     TreeLearner,
 )
@@ -30,7 +33,7 @@ _MAX_FOREST_ROWS = 2048  # of one source; all of them have at most eight times a
 
 
 class SourceModels(WritableArraysMixin):
-    """Frozen models of each source. A logistic regression counts twice: in the sources' scale, and in the target's."""
+    """Frozen models of each source. A linear model counts twice: in the sources' scale, and in the target's."""
 
     def __init__(self, weights: Array, rescaled_weights: Array, forest: Forest | None) -> None:
         self.weights = weights  # (sources, outputs, columns and a constant)
@@ -82,17 +85,19 @@ class DenseContext:
         self.n_classes = n_classes
         self.n_columns = len(view.indices)
         self.is_embedding = is_embedding
+        self.block_size = _MAX_EMBEDDING_BLOCK if is_embedding else NARROW_TABLE_COLUMNS
         self.sources = self._fit_sources(sources, None if is_embedding else trees) if sources else None
 
     def create_model(self, variance: float, process_noise: float) -> KalmanLogistic:
         """Return a model of the view's columns and a constant. `variance` is that of a weight in a narrow table."""
-        variances = np.append(np.full(self.n_columns, self.scale_variance(variance)), 1.0)
-        return KalmanLogistic(
-            variances,
-            self.n_classes,
-            process_noise,
-            _MAX_EMBEDDING_BLOCK if self.is_embedding else NARROW_TABLE_COLUMNS,
-        )
+        return KalmanLogistic(self._list_variances(variance), self.n_classes, process_noise, self.block_size)
+
+    def create_regression(self, variance: float, process_noise: float, n_outputs: int = 1) -> KalmanRegression:
+        """As `create_model`, for numeric labels."""
+        return KalmanRegression(self._list_variances(variance), n_outputs, process_noise, self.block_size)
+
+    def _list_variances(self, variance: float) -> Array:
+        return np.append(np.full(self.n_columns, self.scale_variance(variance)), 1.0)
 
     def scale_variance(self, variance: float) -> float:
         factor = EMBEDDING_VARIANCE_FACTOR if self.is_embedding else min(NARROW_TABLE_COLUMNS / self.n_columns, 1)
@@ -130,8 +135,13 @@ class DenseContext:
         """Return each source's weights after one pass, and the skill during that pass."""
         weights, skills = [], []
         for X, labels in zip(matrices, source_labels, strict=True):
-            model = self.create_model(SOURCE_VARIANCE, 0.0)
-            skills.append(compute_skill(model.run(X, labels, np.ones(len(X))), labels))
+            model: KalmanFilter
+            if self.n_classes:
+                model = self.create_model(SOURCE_VARIANCE, 0.0)
+                skills.append(compute_skill(model.run(X, labels, np.ones(len(X))), labels))
+            else:
+                model = self.create_regression(SOURCE_REGRESSION_VARIANCE, 0.0)
+                skills.append(compute_skill(model.run(X, labels), labels))
             weights.append(model.weights)
         return np.array(weights), skills
 
@@ -148,7 +158,16 @@ class DenseContext:
         labels = np.concatenate([labels[sample] for labels, sample in zip(source_labels, samples, strict=True)])
         indices = np.split(np.arange(len(labels)), np.cumsum(list(map(len, samples)))[:-1])
         training = [np.delete(rows, slice(4, None, 5)) for rows in indices] * max(trees.n_trees // len(indices), 4)
-        forest = Forest(X, labels, training, len(labels), self.n_classes, trees.n_candidates, seed=0)
+        forest = Forest(
+            X,
+            labels,
+            training,
+            len(labels),
+            self.n_classes,
+            trees.n_candidates,
+            0,
+            1 if self.n_classes else SOURCE_LEAF_SIZE,
+        )
         skills = []
         for source, rows in enumerate(indices):
             held_out = rows[4::5]

@@ -11,7 +11,12 @@ from otl_bench.learners.stack.settings import MAX_TESTABLE_ERROR, MIN_TESTABLE_R
 
 
 def compute_skill(scores: Array, labels: Array) -> float:
-    """Rescale the balanced accuracy of prequential scores to 0 at chance and 1 if perfect; 0 if not significant."""
+    """Rescale the balanced accuracy of prequential scores to 0 at chance and 1 if perfect; 0 if not significant.
+
+    For numeric labels, it is the correlation.
+    """
+    if labels.dtype.kind == "f":
+        return _compute_correlation_skill(scores[:, 0], labels)
     class_sizes = np.bincount(labels)
     is_present = class_sizes > 0
     if len(labels) < MIN_TESTABLE_ROWS or is_present.sum() < 2:
@@ -24,6 +29,13 @@ def compute_skill(scores: Array, labels: Array) -> float:
     if gain > min(3 * standard_error, SUFFICIENT_GAIN):
         return float(2 * recalls.mean() ** (1 / np.log2(len(recalls))) - 1)  # as if it won a knockout of binary choices
     return TYPICAL_SKILL if standard_error > MAX_TESTABLE_ERROR else 0.0
+
+
+def _compute_correlation_skill(predictions: Array, labels: Array) -> float:
+    if len(labels) < MIN_TESTABLE_ROWS:
+        return TYPICAL_SKILL
+    correlation = float(np.corrcoef(predictions, labels)[0, 1]) if np.ptp(predictions) and np.ptp(labels) else 0.0
+    return correlation if correlation > 3 / np.sqrt(len(labels)) else 0.0
 
 
 def select_sources(skills: Array, contrasts: sp.csr_array) -> Array:

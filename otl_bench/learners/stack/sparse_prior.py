@@ -12,7 +12,7 @@ from otl_bench.learners.experts import count_outputs
 from otl_bench.learners.stack.base import StackContext
 from otl_bench.learners.stack.settings import SparseLearner
 from otl_bench.learners.stack.source_selection import compute_skill, compute_source_shares, select_sources
-from otl_bench.learners.stack.sparse_view import compact_rows, weight_source_rows
+from otl_bench.learners.stack.sparse_view import compact_rows, count_documents, weight_source_rows
 
 
 class SourcePrior(NamedTuple):
@@ -33,10 +33,7 @@ def fit_source_prior(context: StackContext, feature_mask: Array, learner: Sparse
     n_outputs = count_outputs(n_classes)
     matrices = [compact_rows(source.rows, feature_mask) for source in context.sources]
     source_labels = [source.labels for source in context.sources]
-    frequencies = np.zeros((2, n_features), np.float32)
-    for source, X in zip(context.sources, matrices, strict=True):
-        frequencies[0] += np.bincount(X.indices, minlength=n_features)
-        frequencies[1, slice(None) if source.columns is None else source.columns] += X.shape[0]
+    frequencies = count_documents(matrices, context.sources, n_features)
     background = np.zeros(n_features)
     source_rows, source_counts, skills = [], [], []
     for X, labels in zip(matrices, source_labels, strict=True):

@@ -1,12 +1,14 @@
 """The sparse view of a row: sublinear counts at unit length, plain and reweighted by the inverse document frequency."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from otl_bench._numeric.jit import compile_kernel, compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.primitives import get_entry, get_row_bounds
 from otl_bench._numeric.rows import Array, CSRArrays, RowArrays, Rows
+from otl_bench.learners.sources import Source
 
 VECTOR_LENGTH = 16  # a row is padded to a multiple of this, which spares every loop its scalar remainder
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -28,6 +30,15 @@ def compact_rows(rows: Rows, feature_mask: Array, padding: int = 0) -> CSRArrays
     n_entries = indptr[-1]
     indices[n_entries : n_entries + padding] = 0
     return CSRArrays(indptr, indices[: n_entries + padding], data[:n_entries], (len(rows), rows.n_features))
+
+
+def count_documents(matrices: Sequence[CSRArrays], sources: Sequence[Source], n_features: int) -> Array:
+    """Return the `frequencies` of `weight_source_rows`, given each source's compact rows."""
+    frequencies = np.zeros((2, n_features), np.float32)
+    for source, X in zip(sources, matrices, strict=True):
+        frequencies[0] += np.bincount(X.indices, minlength=n_features)
+        frequencies[1, slice(None) if source.columns is None else source.columns] += X.shape[0]
+    return frequencies
 
 
 def weight_source_rows(X: CSRArrays, frequencies: Array, rate_floor: float) -> tuple[Array, Array]:

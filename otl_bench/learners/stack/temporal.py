@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from otl_bench._numeric.jit import compile_allocation_free
-from otl_bench._numeric.primitives import UNLABELED
+from otl_bench._numeric.primitives import UNLABELED, is_label
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.experts import count_outputs
@@ -18,6 +18,7 @@ from otl_bench.learners.stack.settings import (
     LabelHistoryLearner,
     TrackingLearner,
 )
+from otl_bench.learners.stack.source_models import DenseContext
 
 _MAX_TRACKED_COLUMNS = 16
 _MAX_TRACKED_CLASSES = 32  # a weight for each pair of classes is quadratic in their number
@@ -28,10 +29,27 @@ def create_label_history_members(learner: LabelHistoryLearner, context: StackCon
 
 
 def create_tracking_members(learner: TrackingLearner, context: StackContext) -> list[Member]:
-    """It reads the leading measurements of the table view."""
     table = context.dense.get(TABLE_VIEW)
-    n_columns = int(np.cumprod(table.view.min_scales[:_MAX_TRACKED_COLUMNS] != 1).sum()) if table else 0
+    n_columns = count_tracked_columns(table) if table else 0
     return [_TrackingMember(learner, n_columns, context.n_classes)] if n_columns else []
+
+
+def count_tracked_columns(table: DenseContext) -> int:
+    """They are the leading measurements of the table view."""
+    return int(np.cumprod(table.view.min_scales[:_MAX_TRACKED_COLUMNS] != 1).sum())
+
+
+class FeatureChanges(WritableArraysMixin):
+    def __init__(self, n_columns: int) -> None:
+        self.references = np.zeros((2, n_columns))  # each column's moving average, and its last value
+        self.square_sums = np.zeros((2, n_columns))  # of the differences from those
+        self.label_count = 0
+
+    def run(self, X: Array, labels: Array) -> Array:
+        """Return each event's differences from both references, in the shape (events, 2, columns)."""
+        changes = np.empty((len(labels), *self.references.shape))
+        self.label_count = _describe_changes(X, labels, self.references, self.square_sums, self.label_count, changes)
+        return changes
 
 
 class _LabelHistoryMember(WritableArraysMixin):
@@ -64,15 +82,11 @@ class _TrackingMember(WritableArraysMixin):
                 sizes, (learner.detrended_process_noise, learner.transition_process_noise), strict=True
             )
         ]
-        self.references = np.zeros((2, n_columns))  # each column's moving average, and its last value
-        self.square_sums = np.zeros((2, n_columns))  # of the differences from those
-        self.label_count = 0
+        self.changes = FeatureChanges(n_columns)
 
     def run(self, batch: Batch) -> Array:
         dense = batch.dense[TABLE_VIEW]
-        changes = np.empty((len(batch.labels), *self.references.shape))
-        state = self.references, self.square_sums, self.label_count
-        self.label_count = _describe_changes(dense.values, batch.labels, *state, changes)
+        changes = self.changes.run(dense.values, batch.labels)
         last_labels = np.empty((1, len(changes), self.n_label_columns), np.float32)
         _write_lags(batch.labels, self.past_labels, last_labels)
         constant, levels = dense.target_scaled[:, -1:], dense.target_scaled[:, : changes.shape[2]]
@@ -106,8 +120,8 @@ def _describe_changes(
                 square_sum = square_sums[kind, j] + gap * gap
                 z_score = gap * math.sqrt((label_count + 1) / square_sum) if square_sum > 0 else 0.0
                 changes[t, kind, j] = min(max(z_score, -MAX_Z_SCORE), MAX_Z_SCORE)
-                if label >= 0:
+                if is_label(label):
                     square_sums[kind, j] = square_sum
                     references[kind, j] += rate * (X[t, j] - references[kind, j])
-        label_count += label >= 0
+        label_count += is_label(label)
     return label_count

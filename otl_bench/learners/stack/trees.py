@@ -10,7 +10,7 @@ from otl_bench.learners.stack.boosted_trees import BoostedTrees
 from otl_bench.learners.stack.drift import DriftDetector
 from otl_bench.learners.stack.forest import Forest
 from otl_bench.learners.stack.layout import MAX_SELECTED_COLUMNS
-from otl_bench.learners.stack.settings import FULL_VARIANCE_ROWS, MIN_REBUILD_ROWS, TreeLearner
+from otl_bench.learners.stack.settings import BOOSTING_OPTIONS, FULL_VARIANCE_ROWS, MIN_REBUILD_ROWS, TreeLearner
 from otl_bench.learners.stack.source_models import DenseContext, multiply_rows
 
 
@@ -33,7 +33,14 @@ class _BoostedMember:
         variance = context.scale_variance(min(len(labels) / FULL_VARIANCE_ROWS, 1))
         self.linear_weights = _fit_logistic_regression(X, labels, context.n_classes, variance)
         offsets = multiply_rows(X, self.linear_weights) / 2
-        self.trees = BoostedTrees(X[:, :-1][:, :MAX_SELECTED_COLUMNS], labels, offsets, learner.n_source_rounds)
+        self.trees = BoostedTrees(
+            X[:, :-1][:, :MAX_SELECTED_COLUMNS],
+            labels,
+            offsets,
+            learner.n_source_rounds,
+            context.n_classes,
+            BOOSTING_OPTIONS,
+        )
 
     def run(self, batch: Batch) -> Array:
         X = batch.dense[TABLE_VIEW].source_scaled
@@ -55,33 +62,50 @@ def _fit_logistic_regression(X: Array, labels: Array, n_classes: int, variance: 
 
 
 class _ForestMember:
-    """The upper splits of a tree were chosen on few rows, so all trees are rebuilt as the rows grow by half."""
-
     def __init__(self, learner: TreeLearner, context: DenseContext) -> None:
         self.view_name = TABLE_VIEW
         self.score_names = ["forest"]
-        self.n_classes = context.n_classes
-        self.n_trees, self.n_candidates, self.window_size = learner.n_trees, learner.n_candidates, learner.window_size
-        self.detector = DriftDetector(self.n_classes)
-        self._build_forest(np.empty((0, min(context.n_columns, MAX_SELECTED_COLUMNS))), np.empty(0, np.intp))
+        self.forest = GrowingForest(learner, min(context.n_columns, MAX_SELECTED_COLUMNS), context.n_classes)
 
     def run(self, batch: Batch) -> Array:
         X = np.ascontiguousarray(batch.dense[TABLE_VIEW].values[:, :MAX_SELECTED_COLUMNS])
-        logits = np.empty((len(X), 1, count_outputs(self.n_classes)))
-        start = 0
+        logits, restart_indices = self.forest.run(X, batch.labels)
+        if restart_indices:
+            batch.restart_indices.setdefault(TABLE_VIEW, []).extend(restart_indices)
+        return logits.transpose(1, 0, 2)
+
+
+class GrowingForest:
+    """The upper splits of a tree were chosen on few rows, so all trees are rebuilt as the rows grow by `growth`."""
+
+    def __init__(
+        self, learner: TreeLearner, n_columns: int, n_classes: int, growth: float = 0.5, leaf_size: int = 1
+    ) -> None:
+        self.growth, self.leaf_size = growth, leaf_size
+        self.n_classes = n_classes
+        self.n_trees, self.n_candidates, self.window_size = learner.n_trees, learner.n_candidates, learner.window_size
+        self.detector = DriftDetector(n_classes)
+        self._build_forest(np.empty((0, n_columns)), np.empty(0, np.intp))
+
+    def run(self, X: Array, labels: Array) -> tuple[Array, list[int]]:
+        """Return the scores, of shape (events, 1, outputs), and the first event after each drift of the classes."""
+        scores = np.empty((len(X), 1, count_outputs(self.n_classes)))
+        start, restart_indices = 0, []
         while start < len(X):
             forest = self.forest
-            n_events, has_drift = forest.run(X[start:], batch.labels[start:], self.detector, logits[start:])
+            n_events, has_drift = forest.run(X[start:], labels[start:], self.detector, scores[start:])
             start += n_events
             if has_drift:
-                batch.restart_indices.setdefault(TABLE_VIEW, []).append(start)
+                restart_indices.append(start)
             if has_drift or forest.row_count == len(forest.labels):
                 n_kept = MIN_REBUILD_ROWS * self.n_classes if has_drift else self.window_size
                 kept = slice(max(forest.row_count - n_kept, 0), forest.row_count)
                 self._build_forest(forest.rows[kept], forest.labels[kept])
-        return logits.transpose(1, 0, 2)
+        return scores, restart_indices
 
     def _build_forest(self, X: Array, labels: Array) -> None:
         samples = [np.arange(len(labels))] * self.n_trees
-        capacity = len(labels) + max(len(labels) // 2, MIN_REBUILD_ROWS)
-        self.forest = Forest(X, labels, samples, capacity, self.n_classes, self.n_candidates, seed=len(labels))
+        capacity = len(labels) + max(int(self.growth * len(labels)), MIN_REBUILD_ROWS)
+        self.forest = Forest(
+            X, labels, samples, capacity, self.n_classes, self.n_candidates, len(labels), self.leaf_size
+        )

@@ -1,13 +1,13 @@
 """The scores of rows that were predicted, kept until their labels arrive.
 
-A rescored row would overrate whatever was learned in between, above all the last label. A row is recognised by a hash
-of its values, so a backtest and any order of `predict` and `partial_fit` calls take the same path.
+A rescored row would overrate whatever was learned in between, above all the last label. A row is recognised by its
+key or else by a hash of its values, so `predict` and `partial_fit` may be called in any order.
 """
 
 import numpy as np
 
-from otl_bench._numeric.jit import compile_allocation_free, compile_inline
-from otl_bench._numeric.primitives import get_entry, get_row_bounds
+from otl_bench._numeric.jit import compile_allocation_free
+from otl_bench._numeric.primitives import get_entry, get_row_bounds, is_label, mark_labeled
 from otl_bench._numeric.rows import Array, RowArrays, Rows
 from otl_bench._numeric.state import WritableArraysMixin
 
@@ -27,10 +27,10 @@ class PendingScores(WritableArraysMixin):
     Prediction number i is in slot i mod the length of a ring buffer, which doubles as needed.
     """
 
-    def __init__(self, n_outputs: int, n_scores: int) -> None:
+    def __init__(self, n_outputs: int, n_scores: int, dtype: type = np.float32) -> None:
         max_rows = max(_MAX_PENDING_VALUES // (n_outputs * n_scores), 1)
         self.capacity = min(_MAX_PENDING_ROWS, 2 ** (max_rows.bit_length() - 1))
-        self.scores = np.zeros((_MIN_SLOTS, n_outputs, n_scores), np.float32)
+        self.scores: Array = np.zeros((_MIN_SLOTS, n_outputs, n_scores), dtype)
         self.entries = np.zeros(_MIN_SLOTS, _ENTRY)
         self.latest = np.full(_BUCKET_COUNT, -1)  # the number of each bucket's last prediction
         self.start = self.stop = 0  # the range of the predictions that may be pending
@@ -48,7 +48,7 @@ class PendingScores(WritableArraysMixin):
         A label without a prediction has OWN_SCORES, or NO_SCORES while labels arrive late.
         """
         if is_immediate:
-            self.label_count += int(np.count_nonzero(labels >= 0))
+            self.label_count += int(np.count_nonzero(mark_labeled(labels)))
             self.is_delayed = False
             return np.full(len(labels), OWN_SCORES)
         while len(self.entries) < min(self.stop - self.start + len(labels), self.capacity):
@@ -56,27 +56,35 @@ class PendingScores(WritableArraysMixin):
         slots = np.empty(len(labels), np.intp)
         state = self.entries, self.latest, self.capacity, self.start, self.stop, self.label_count, self.is_delayed
         self.start, self.stop, self.label_count, self.is_delayed = _assign_slots(
-            rows.arrays, rows.order, labels, *state, slots
+            compute_row_keys(rows), labels, *state, slots
         )
         return slots
 
 
-@compile_inline
-def _hash_row(X: RowArrays, row: int) -> np.int64:
+def compute_row_keys(rows: Rows) -> Array:
+    if rows.keys is not None:
+        return rows.keys
+    keys = np.empty(len(rows), np.int64)
+    _hash_rows(rows.arrays, rows.order, keys)
+    return keys
+
+
+@compile_allocation_free
+def _hash_rows(X: RowArrays, order: Array, keys: Array) -> None:
     """A zero adds nothing, so a dense row and its sparse form have the same hash."""
-    start, stop = get_row_bounds(X, row)
-    key = np.uint64(0)
-    for position in range(start, stop):
-        column, value = get_entry(X, row, position)
-        bits = (np.float64(value).view(np.uint64) + np.uint64(column)) * np.uint64(0x9E3779B97F4A7C15)
-        key += (bits ^ bits >> np.uint64(32)) * np.uint64(2 * column + 1) * np.uint64(value != 0)
-    return np.int64(key)
+    for t, row in enumerate(order):
+        start, stop = get_row_bounds(X, row)
+        key = np.uint64(0)
+        for position in range(start, stop):
+            column, value = get_entry(X, row, position)
+            bits = (np.float64(value).view(np.uint64) + np.uint64(column)) * np.uint64(0x9E3779B97F4A7C15)
+            key += (bits ^ bits >> np.uint64(32)) * np.uint64(2 * column + 1) * np.uint64(value != 0)
+        keys[t] = np.int64(key)
 
 
 @compile_allocation_free
 def _assign_slots(
-    X: RowArrays,
-    order: Array,
+    keys: Array,
     labels: Array,
     entries: Array,
     latest: Array,
@@ -88,7 +96,7 @@ def _assign_slots(
     slots: Array,
 ) -> tuple[int, int, int, bool]:
     for t, label in enumerate(labels):
-        key = _hash_row(X, order[t])
+        key = keys[t]
         bucket = key % _BUCKET_COUNT
         number = latest[bucket]
         while number >= start and entries[number % len(entries)].key != key:
@@ -97,9 +105,9 @@ def _assign_slots(
         match = entries[number % len(entries)]
         if number >= start and match.is_pending:
             match.is_pending = False
-            if label >= 0:
+            if is_label(label):
                 slots[t], is_delayed = number % len(entries), match.label_count < label_count
-        if label >= 0:
+        if is_label(label):
             label_count += 1
         else:
             is_delayed |= stop - start >= capacity  # a row is forgotten, so its label must not count as immediate
