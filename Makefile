@@ -11,7 +11,7 @@ BEYOND := newsgroups-best sentiment-best newsgroups-hetero-best sentiment-hetero
 	sentiment-classic newsgroups-other newsgroups-four digits digits-ten codebook \
 	heart wine adult diabetes bank electricity occupancy bike activity covertype wisdm defects
 
-.PHONY: demo reproduce beyond text docs test test-encoders lint bench
+.PHONY: demo reproduce beyond text regression docs test test-encoders lint bench
 
 demo: .venv/.base
 	$(BIN)/otl-bench run digits
@@ -25,6 +25,11 @@ beyond: .venv/.peers .venv/.capymoa
 	$(BIN)/python -m benchmarks.tabular
 	$(BIN)/python -m benchmarks.drift
 	$(BIN)/python -m benchmarks.safety
+	$(BIN)/python -m benchmarks.snapshots
+	$(BIN)/python -m benchmarks.doc_tables
+
+regression: .venv/.peers .venv/.capymoa
+	$(BIN)/python -m benchmarks.numeric_labels
 	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.doc_tables
 

@@ -22,7 +22,7 @@ from otl_bench.results.export import format_csv_rows
 # Each group is a generator function of Measurements, in the module `benchmarks.<key>`.
 GROUPS_BY_MODULE = {
     "peers": ["whole_streams", "single_rows", "delayed_labels", "kernel_matrices", "classic_methods"],
-    "forest": ["tabular_streams", "capymoa_streams"],
+    "forest": ["tabular_streams", "capymoa_streams", "measure_regression_streams"],
     "commands": ["quick_commands", "whole_commands", "released_commands", "extreme_inputs"],
     "readers": ["every_reader", "mixed_table"],
     "encoders": ["text_encoding"],

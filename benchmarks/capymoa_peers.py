@@ -22,7 +22,7 @@ MAX_COLUMNS = 256  # MOA's rows are dense, and a wider table is mostly rare cate
 
 
 def run_peer(name, tasks):
-    """Return the mistake rate or the relative RMSE, and the seconds of the pass, by task. The sources are a random sample."""
+    """Return by task the mistake rate or relative RMSE, and the seconds of the pass. The sources are sampled."""
     with TemporaryDirectory() as directory:
         paths = [Path(directory, f"{index}.npz") for index in range(len(tasks))]
         for path, task in zip(paths, tasks.values(), strict=True):
@@ -31,7 +31,10 @@ def run_peer(name, tasks):
             columns = np.sort(np.argsort(-np.count_nonzero(X_source, axis=0), kind="stable")[:MAX_COLUMNS])
             X = np.vstack([X_source[:, columns], convert_to_dense(task.X[:, columns])])
             y = np.append(task.y_source[sample], task.y)
-            y = y if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
+            if y.dtype.kind == "f":  # its leaves' linear models need z-scores
+                y = (y - task.y_source.mean()) / task.y_source.std()
+            else:
+                y = np.unique(y, return_inverse=True)[1]
             np.savez(path, X=X, y=y, source_count=len(sample))
         command = [PYTHON, Path(__file__).with_name("capymoa_worker.py"), name, *paths]
         lines = subprocess.check_output(command, text=True).splitlines()

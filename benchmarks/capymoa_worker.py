@@ -12,7 +12,11 @@ from capymoa.classifier import AdaptiveRandomForestClassifier, StreamingRandomPa
 from capymoa.regressor import AdaptiveRandomForestRegressor
 from capymoa.stream import NumpyStream
 
-LEARNERS = {"ARF": AdaptiveRandomForestClassifier, "SRP": StreamingRandomPatches, "ARFRegressor": AdaptiveRandomForestRegressor}
+LEARNERS = {
+    "ARF": AdaptiveRandomForestClassifier,
+    "SRP": StreamingRandomPatches,
+    "ARFRegressor": AdaptiveRandomForestRegressor,
+}
 TREE_COUNT = 30
 
 

@@ -32,7 +32,7 @@ _FORMATTERS = {
 
 def format_block(name):
     if name.startswith("stackotl_"):
-        return result_tables.format_csv_table(name.replace("_", "-", 1))
+        return result_tables.format_csv_table(name.replace("_", "-"))
     return _FORMATTERS[name]()
 
 

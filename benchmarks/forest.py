@@ -1,4 +1,4 @@
-"""StackOTL against the adaptive random forests of river and CapyMOA, on the 21 tabular tasks."""
+"""StackOTL against the adaptive random forests of river and CapyMOA, on the tabular tasks."""
 
 import copy
 from functools import partial
@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks import capymoa_peers
 from benchmarks.measure import Measurement, Timed, TimedSequence, bind_call
-from benchmarks.tasks import fit_on_sources, load_tabular_tasks, permute_target
-from otl_bench import StackOTL
+from benchmarks.tasks import REGRESSION_CONFIGS, TABULAR_CONFIGS, fit_on_sources, load_tabular_tasks, permute_target
+from otl_bench import StackOTL, StackOTLRegressor
 from otl_bench._numeric.rows import Rows, convert_to_dense
 
 DATA = "21 tabular tasks"
@@ -62,14 +62,23 @@ def tabular_streams():
         yield Measurement(work, DATA, measure, forest_seconds / seconds, seconds, np.nan, least, None, True)
 
 
-def capymoa_streams():
-    """The whole pass over all tasks, and the task on which StackOTL's lead is the smallest."""
-    tasks = {name: permute_target(task) for name, task in load_tabular_tasks().items()}
-    peer_seconds = capymoa_peers.run_peer("ARF", tasks)["seconds"]
-    timers = [_time_stream(fit_on_sources(StackOTL(), task), task) for task in tasks.values()]
+def _compare_with_capymoa(learner, peer_name, config_names, description):
+    """The whole pass over all tasks, and the task on which the learner's lead is the smallest."""
+    tasks = {name: permute_target(task) for name, task in load_tabular_tasks(config_names).items()}
+    peer_seconds = capymoa_peers.run_peer(peer_name, tasks)["seconds"]
+    timers = [_time_stream(fit_on_sources(learner, task), task) for task in tasks.values()]
     seconds = pd.Series([min(timed.seconds() for _ in range(2)) for timed in timers], list(tasks))
     worst = (peer_seconds / seconds).idxmin()
-    for data, names in (DATA, list(tasks)), (worst, [worst]):
+    for data, names in (description, list(tasks)), (worst, [worst]):
         total = seconds[names].sum()
         ratio = peer_seconds[names].sum() / total
-        yield Measurement("StackOTL", data, "speed over CapyMOA's forest", ratio, total, np.nan, 5, None, True)
+        name = type(learner).__name__
+        yield Measurement(name, data, "speed over CapyMOA's forest", ratio, total, np.nan, 5, None, True)
+
+
+def capymoa_streams():
+    yield from _compare_with_capymoa(StackOTL(), "ARF", TABULAR_CONFIGS, DATA)
+
+
+def measure_regression_streams():
+    yield from _compare_with_capymoa(StackOTLRegressor(), "ARFRegressor", REGRESSION_CONFIGS, "12 regression tasks")

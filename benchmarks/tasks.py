@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 from otl_bench import load_tasks
 from otl_bench._numeric.rows import Rows, stack_rows, validate_matrix
@@ -14,6 +14,8 @@ ORDERED_CONFIGS = ("bank", "electricity", "occupancy", "bike", "activity")
 BASIC_CONFIGS = ("heart", "wine", "adult", "diabetes", *ORDERED_CONFIGS)  # 15 tasks
 FURTHER_CONFIGS = ("covertype", "wisdm", "defects")  # 6 tasks
 TABULAR_CONFIGS = BASIC_CONFIGS + FURTHER_CONFIGS
+ORDERED_REGRESSION_CONFIGS = ("dc-bike", "seoul-bike", "turbine", "beijing")  # 5 tasks
+REGRESSION_CONFIGS = (*ORDERED_REGRESSION_CONFIGS, "student", "wine-score", "abalone", "housing")  # 12 tasks
 
 
 def load_config_tasks(name, tfidf=False):
@@ -64,7 +66,8 @@ def fit_on_sources(learner, task):
     if task.columns:
         learner.columns = task.columns
     X = task.X_source if task.feature_types is None else Rows(task.X_source, feature_types=task.feature_types)
-    return learner.fit(X, task.y_source, task.domain, classes=np.union1d(task.y_source, task.y))
+    options = {} if is_regressor(learner) else {"classes": np.union1d(task.y_source, task.y)}
+    return learner.fit(X, task.y_source, task.domain, **options)
 
 
 def compute_mistake_rates(learner, task, seeds, pretrain=True):

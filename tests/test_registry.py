@@ -13,17 +13,17 @@ from otl_bench._utils.parameters import get_constraint
 from otl_bench.registry import ComponentSpec, get_components, get_exports
 from tests.support import ROOT, run_command, write_config
 
-KINDS = ("algorithm", "step", "method", "predictor")
-COMPONENTS = {name: (kind, spec) for kind in KINDS for name, spec in get_components(kind).items()}
+KINDS = ("algorithm", "regressor", "step", "method", "predictor")
+COMPONENTS = {(kind, name): spec for kind in KINDS for name, spec in get_components(kind).items()}
 
 
 def describe_constraint(constraint):
     return constraint and (constraint.description, constraint.value_type, constraint.is_satisfied(None))
 
 
-@pytest.mark.parametrize("config_name", COMPONENTS)
-def test_the_parsed_declaration_equals_the_class(config_name):
-    kind, spec = COMPONENTS[config_name]
+@pytest.mark.parametrize(("kind", "config_name"), COMPONENTS)
+def test_the_parsed_declaration_equals_the_class(kind, config_name):
+    spec = COMPONENTS[kind, config_name]
     component_class = spec.load_class()
     assert component_class.config_name == config_name
     assert spec.summary == component_class.__doc__.splitlines()[0]
@@ -44,7 +44,9 @@ def test_the_parsed_declaration_equals_the_class(config_name):
 def test_every_export_resolves_and_every_named_class_is_a_component():
     exports = {name: getattr(otl_bench, name) for name in otl_bench.__all__}
     assert {name: item.__module__ for name, item in exports.items()} == get_exports()
-    assert {vars(item)["config_name"] for item in exports.values() if "config_name" in vars(item)} == set(COMPONENTS)
+    assert {vars(item)["config_name"] for item in exports.values() if "config_name" in vars(item)} == {
+        name for _, name in COMPONENTS
+    }
 
 
 def test_every_public_docstring_has_its_parameters_and_an_example():

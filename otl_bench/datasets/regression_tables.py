@@ -33,7 +33,7 @@ def load_dc_bike() -> Dataset:
 def load_seoul_bike() -> Dataset:
     """Load hourly bike rentals in Seoul, in time order, with each season as a domain. The date becomes the weekday."""
     hours = read_tables("seoul-bike", encoding="latin-1")["SeoulBikeData.csv"]
-    hours = hours.assign(Date=pd.to_datetime(hours["Date"], format="%d/%m/%Y").dt.weekday)
+    hours = hours.assign(Date=pd.to_datetime(hours["Date"], format="%d/%m/%Y").dt.day_of_week)
     table, labels = pop_labels(_group_rows(hours.rename(columns={"Date": "Weekday"}), "Seasons"), "Rented Bike Count")
     credit = "Seoul Bike Sharing Demand by Sathishkumar, Park and Cho, 2020 (UCI 560)."
     return build_dataset("seoul-bike", table, labels, [], credit, {"Seasons": DOMAIN_COLUMN})

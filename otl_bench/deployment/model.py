@@ -14,7 +14,7 @@ from otl_bench._numeric.rows import Array, Rows, is_table, select_columns
 from otl_bench.deployment.definition import Definition, StoredSources
 from otl_bench.deployment.description import build_model, list_imports
 from otl_bench.deployment.inputs import TableInput
-from otl_bench.deployment.labels import Classes, create_label_codec
+from otl_bench.deployment.labels import create_label_codec
 from otl_bench.evaluation.prequential import overrides_prequential, run_events
 from otl_bench.pipeline import TransferPipeline, fit_pipeline
 
@@ -45,10 +45,10 @@ class LiveModel:
         self.codec = create_label_codec(definition, labels)
         self.pipeline = pipeline
         self.position = 0  # the number of events
-        self.learner_labels: Any = (
-            self.codec.learner_labels if isinstance(self.codec, Classes) else None
-        )  # by class number
-        self.costs = dict(zip(np.ravel(self.learner_labels).tolist(), definition.costs, strict=False)) or None
+        learner_labels: Any = getattr(self.codec, "learner_labels", ())  # by class number
+        self.learner_labels = learner_labels if len(learner_labels) else None  # None for numeric labels
+        costs = definition.costs
+        self.costs = dict(zip(learner_labels.tolist(), costs, strict=False)) if costs else None
         self._kept_columns = None if definition.kept_columns is None else np.array(definition.kept_columns)
         self._generators = _GlobalGenerators() if any(list_imports(definition.model)) else None
 

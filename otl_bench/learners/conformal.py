@@ -19,7 +19,7 @@ COVERAGE_LEVELS = np.array([0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99])  # other
 _WINDOW_SIZE = 1000
 _LEARNING_RATE = 0.025  # times the target share of misses; for 90%, that is half of Gibbs and Candès's 0.005
 _EARLY_LABEL_COUNT = 500  # the rate is tripled at first and doubled after these, so a short stream is covered too
-_HALVING_DELAY = 25  # labels between a prediction and its own, at which the rate is halved; late feedback overshoots
+_HALVING_DELAY = 25  # the mean delay, in labels, at which the rate is halved; late feedback overshoots
 _COVERAGE_CONSTRAINT = get_constraint(Fraction)
 # The fields of a prediction's record
 _PREDICTION, _SCALE, _LABEL_COUNT, _FIRST_RADIUS = range(4)
@@ -57,7 +57,7 @@ class AdaptiveConformal(WritableArraysMixin):
         self.levels = COVERAGE_LEVELS.copy()  # of the quantiles; above 1, a radius exceeds every error in the window
         self.errors = np.zeros(_WINDOW_SIZE)  # a ring buffer
         self.sorted_errors = np.zeros(_WINDOW_SIZE)
-        self.error_count = self.label_count = 0
+        self.progress = 0, 0, 0.0  # the numbers of errors and of labels, and the mean delay
         self.pending = PendingScores(1, _FIRST_RADIUS + len(self.levels), np.float64)
 
     def run(self, rows: Rows, labels: Array, predictions: Array, scales: Array, is_immediate: bool) -> Array:
@@ -65,8 +65,8 @@ class AdaptiveConformal(WritableArraysMixin):
         records = np.empty((len(labels), _FIRST_RADIUS + len(self.levels)))
         records[:, _PREDICTION], records[:, _SCALE] = predictions, scales
         slots = self.pending.assign_slots(rows, labels, is_immediate)
-        state = self.initial_radii, self.levels, self.errors, self.sorted_errors, self.error_count, self.label_count
-        self.error_count, self.label_count = _run_conformal(labels, slots, self.pending.scores, *state, records)
+        state = self.initial_radii, self.levels, self.errors, self.sorted_errors, *self.progress
+        self.progress = _run_conformal(labels, slots, self.pending.scores, *state, records)
         self.pending.release_memory()
         return records[:, _FIRST_RADIUS:]
 
@@ -77,7 +77,7 @@ def _compute_quantile(sorted_errors: Array, level: float) -> float:
     n_errors = len(sorted_errors)
     rank = max(level * (n_errors + 1), 0.0)
     if rank >= n_errors:
-        return sorted_errors[-1] * (rank / n_errors) ** 2
+        return sorted_errors[-1] * rank / n_errors
     lower = sorted_errors[int(rank) - 1] if rank >= 1 else 0.0
     return lower + (rank - int(rank)) * (sorted_errors[int(rank)] - lower)
 
@@ -104,8 +104,9 @@ def _run_conformal(
     sorted_errors: Array,
     error_count: int,
     label_count: int,
+    mean_delay: float,
     records: Array,
-) -> tuple[int, int]:
+) -> tuple[int, int, float]:
     for t, label in enumerate(labels):
         record, n_errors, radius = records[t], min(error_count, len(errors)), 0.0
         record[_LABEL_COUNT] = label_count
@@ -123,12 +124,13 @@ def _run_conformal(
         if slots[t] == NO_SCORES:
             continue
         record = record if slots[t] == OWN_SCORES else pending_records[slots[t], 0]
-        delay = label_count - 1 - record[_LABEL_COUNT]
+        # The mean, since a rate by the label's own delay would discount the late labels, which miss more often.
+        mean_delay += (label_count - 1 - record[_LABEL_COUNT] - mean_delay) / min(label_count, _WINDOW_SIZE)
         rate = _LEARNING_RATE * (1 + 2 * _EARLY_LABEL_COUNT / (_EARLY_LABEL_COUNT + label_count))
         for k in range(len(levels)):
             radius, target_share = record[_FIRST_RADIUS + k], 1 - COVERAGE_LEVELS[k]
             is_miss = not record[_PREDICTION] - radius <= label <= record[_PREDICTION] + radius
-            levels[k] += rate * target_share * (is_miss - target_share) / (1 + delay / _HALVING_DELAY)
+            levels[k] += rate * target_share * (is_miss - target_share) / (1 + mean_delay / _HALVING_DELAY)
         is_uninformed = record[_LABEL_COUNT] == 0 and math.isinf(initial_radii[0])  # that error is the label's offset
         if not is_uninformed:
             slot, error = error_count % len(errors), abs(label - record[_PREDICTION]) / record[_SCALE]
@@ -136,4 +138,4 @@ def _run_conformal(
             errors[slot] = error
             error_count += 1
             _replace_sorted_value(sorted_errors[: min(error_count, len(errors))], index, error)
-    return error_count, label_count
+    return error_count, label_count, mean_delay

@@ -93,8 +93,8 @@ def validate_labels(y: ArrayLike | None, n_samples: int, owner: str) -> Array:
 def convert_to_numbers(y: ArrayLike, owner: str) -> Array:
     """Return numeric labels as a new or unchanged contiguous float64 vector."""
     labels = np.asarray(y)
-    if labels.ndim != 1:
-        labels = column_or_1d(labels, warn=True)
+    if labels.ndim != 1 or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)  # which also refuses complex numbers
     try:
         if labels.dtype.kind not in "fiubO":
             raise TypeError(f"it holds {labels.dtype}")

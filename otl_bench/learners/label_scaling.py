@@ -12,8 +12,7 @@ from otl_bench.learners.experts import Expert
 from otl_bench.preprocessing.running import compute_moments
 
 MIN_TESTABLE_LABELS = 16  # before a label can be called an outlier as it arrives
-_CLIPPED_DEVIATIONS = 8.0  # a label further from the mean is clipped
-_REJECTED_DEVIATIONS = 32.0  # and one further than this is taken for an error
+_REJECTED_DEVIATIONS = 20.0  # a label further from the mean is taken for an error
 _CONFIRMATION_LABELS = (
     100  # within these, an outlier is accepted if another was half as far, as after a change of level
 )
@@ -39,27 +38,27 @@ def replace_outliers(labels: Array) -> Array:
 class LabelMoments(NamedTuple):
     """Item t of `counts`, `means` and `deviations` describes the labels before event t. A last item describes all."""
 
-    labels: Array  # with each outlier clipped, or replaced by the label before it
+    labels: Array  # with each outlier replaced by the label before it
     counts: Array
     means: Array  # NaN before the first label
     deviations: Array
 
 
 class RunningMoments(WritableArraysMixin):
-    def __init__(self, clips_outliers: bool = True) -> None:
-        self.clips_outliers = clips_outliers
+    def __init__(self, replaces_outliers: bool = True) -> None:
+        self.replaces_outliers = replaces_outliers
         self.state = np.zeros(1, _STATE)
         self.state["origin"] = math.nan
 
     def run(self, labels: Array) -> LabelMoments:
         moments = LabelMoments(labels.copy(), *np.empty((3, len(labels) + 1)))
-        _run_moments(self.clips_outliers, self.state, *moments)
+        _run_moments(self.replaces_outliers, self.state, *moments)
         return moments
 
 
 @compile_allocation_free
 def _run_moments(
-    clips_outliers: bool, states: Array, labels: Array, counts: Array, means: Array, deviations: Array
+    replaces_outliers: bool, states: Array, labels: Array, counts: Array, means: Array, deviations: Array
 ) -> None:
     state = states[0]
     for t in range(len(counts)):
@@ -69,15 +68,14 @@ def _run_moments(
         if not state.count:
             state.origin = labels[t]
         gap = labels[t] - state.origin - state.mean
-        limit = _CLIPPED_DEVIATIONS * deviations[t]
-        if clips_outliers and state.count >= MIN_TESTABLE_LABELS and abs(gap) > limit > 0:
+        limit = _REJECTED_DEVIATIONS * deviations[t]
+        if replaces_outliers and state.count >= MIN_TESTABLE_LABELS and abs(gap) > limit > 0:
             is_confirmed = (
                 state.count - state.outlier_count <= _CONFIRMATION_LABELS and abs(gap) < 2 * state.outlier_gap
             )
             state.outlier_count, state.outlier_gap = state.count, abs(gap)
             if not is_confirmed:
-                is_rejected = abs(gap) > _REJECTED_DEVIATIONS * deviations[t]
-                labels[t] = state.last_label if is_rejected else means[t] + math.copysign(limit, gap)
+                labels[t] = state.last_label
                 gap = labels[t] - state.origin - state.mean
         state.count += 1
         state.mean += gap / state.count

@@ -51,7 +51,8 @@ class RefittingExpert:
         self.matrices = [] if X is None else [X]
         self.label_blocks = [labels]
         self.label_count = 0
-        self.next_refit = min(first_refit, interval_bounds[1])
+        lacks_unit = X is None and labels.dtype.kind == "f"  # which the first numeric label shows
+        self.next_refit = 1 if lacks_unit else min(first_refit, interval_bounds[1])
         self.training_data = X, labels
         self.model = self._fit_latest_model()
 

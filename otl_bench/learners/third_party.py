@@ -12,7 +12,6 @@ from otl_bench._utils.optional import import_optional_module
 from otl_bench._utils.parameters import PositiveFloat, PositiveInt
 from otl_bench.learners.experts import Expert
 from otl_bench.learners.external import ExternalClassifier, ExternalLearner
-from otl_bench.learners.label_scaling import RunningStandardized
 from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.row_by_row import RiverExpert
 from otl_bench.learners.sources import Sources
@@ -71,10 +70,10 @@ class _AdaptiveRandomForest(ExternalLearner):
                 f"in every row, zeros included; found {n_features:,}. Select fewer first, for example with the step fgm"
             )
 
-    def _create_expert(self, class_name: str) -> RiverExpert:
+    def _create_expert(self, class_name: str, **options: object) -> RiverExpert:
         forest_class = getattr(import_optional_module("river.forest", "AdaptiveRandomForest"), class_name)
         seed = create_rng(None).randint(2**31 - 1) if self.random_state is None else self.random_state
-        model = forest_class(n_models=self.n_models, grace_period=self.grace_period, seed=int(seed))
+        model = forest_class(n_models=self.n_models, grace_period=self.grace_period, seed=int(seed), **options)
         return RiverExpert(model, self._get_classes())
 
 
@@ -111,7 +110,8 @@ class AdaptiveRandomForest(_AdaptiveRandomForest, _ThirdPartyClassifier):
 class AdaptiveRandomForestRegressor(_AdaptiveRandomForest, OnlineRegressor):
     """river's adaptive random forest of regression trees with drift detection.
 
-    It learns the labels' z-scores, by the labels so far, since its leaves' models depend on the unit.
+    A leaf predicts its mean, a split chooses among 60% of the columns, and the trees are averaged. On tables, that
+    is more accurate than river's defaults.
 
     Parameters
     ----------
@@ -131,10 +131,8 @@ class AdaptiveRandomForestRegressor(_AdaptiveRandomForest, OnlineRegressor):
     config_name: ClassVar[str] = "AdaptiveRandomForest"
 
     def build(self, sources: Sources | None) -> Expert:
-        expert = RunningStandardized(self._create_expert("ARFRegressor"), self.initial_prediction_)
-        if sources:
-            expert.run(*sources.pooled.resample_rows(self.shuffle, self.random_state))
-        return expert
+        options = {"leaf_prediction": "mean", "max_features": 0.6, "aggregation_method": "mean"}
+        return self._pretrain(self._create_expert("ARFRegressor", **options), sources)
 
 
 class VowpalWabbit(_ThirdPartyClassifier):

@@ -51,7 +51,7 @@ class _MeanExpert:
     accepts_unlabeled = True
 
     def __init__(self) -> None:
-        self.moments = RunningMoments(clips_outliers=False)
+        self.moments = RunningMoments(replaces_outliers=False)
 
     def run(self, rows: Rows, labels: Array) -> Array:
         return self.moments.run(labels).means[:-1, None]

@@ -8,7 +8,7 @@ import pytest
 
 from otl_bench.config.datasets import TableDatasetConfig
 from otl_bench.config.load import load_config
-from otl_bench.datasets.names import TABLE_DATASETS
+from otl_bench.datasets.names import CLASSIFICATION_TABLES
 from otl_bench.experiment.datasets import load_configured_dataset
 from otl_bench.schema.columns import get_declared_types
 from tests.support import needs_shared
@@ -38,7 +38,7 @@ EXPECTED_TASKS = {
     ("defects", "xalan"): (["ant", "camel", "jedit", "poi"], 46.4, None),
     ("defects", "poi"): (["ant", "camel", "jedit", "xalan"], 36.4, None),
 }
-EXPECTED_FEATURE_COUNTS = dict(zip(TABLE_DATASETS, [13, 11, 13, 46, 19, 6, 5, 4, 7, 50, 43, 20], strict=True))
+EXPECTED_FEATURE_COUNTS = dict(zip(CLASSIFICATION_TABLES, [13, 11, 13, 46, 19, 6, 5, 4, 7, 50, 43, 20], strict=True))
 
 
 @cache
@@ -48,7 +48,7 @@ def load_bundled_dataset(name):
 
 def test_the_configs_define_exactly_the_expected_tasks():
     tasks = {}
-    for name in TABLE_DATASETS:
+    for name in CLASSIFICATION_TABLES:
         config = load_config(name).experiment.dataset
         for target, sources in config.get_default_tasks(config.get_domain_names()).items():
             tasks[name, target] = (sources, config.is_ordered)
@@ -68,7 +68,7 @@ def test_a_target_has_the_expected_baseline_rates(name, target):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", TABLE_DATASETS)
+@pytest.mark.parametrize("name", CLASSIFICATION_TABLES)
 def test_every_domain_has_exactly_the_recorded_features(name):
     dataset = load_bundled_dataset(name)
     assert dataset.column_names == [record.name for record in dataset.column_records if not record.dropped_reason]

@@ -216,7 +216,7 @@ def test_an_id_stays_text_in_a_spreadsheet_and_still_finds_its_row(model, tmp_pa
         ("fit study.yaml --out model", "already has a deployment"),
         ("fit study.yaml --out new --task east", "--task: unknown task 'east'"),
         ("fit digits --out new", "--algorithm: name one of 'PA'"),
-        ("fit codebook --out new", "needs a classification config"),
+        ("fit codebook --out new", "needs a classification or regression config"),
     ],
 )
 def test_bad_input_gets_one_message(model, tmp_path, monkeypatch, arguments, message):

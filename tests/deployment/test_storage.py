@@ -24,7 +24,7 @@ from otl_bench.deployment import replica
 from otl_bench.deployment.journal import JOURNAL
 from otl_bench.deployment.replica import SNAPSHOT
 from otl_bench.errors import InputError, StorageError
-from otl_bench.learners.stack import pending
+from otl_bench.learners import pending
 from tests.deployment.support import create_deployment, make_table, query_journal, run_batches
 from tests.support import ROOT, invoke_cli
 

@@ -220,7 +220,7 @@ def test_a_dense_matrix_past_the_limit_is_refused_before_any_run(study, tmp_path
 
 
 def test_a_model_past_the_limit_is_refused_before_any_run(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("otl_bench.learners.base.MAX_WEIGHTS", 12)
+    monkeypatch.setattr("otl_bench.learners.online.MAX_WEIGHTS", 12)
     output = invoke_cli("run", study(algorithms=["PA", "HomOTLMS"]), "--out", tmp_path, "--jobs", 1, status=1)
     assert re.search(r"\(algorithms\[2\]\): HomOTLMS on the target 'north': .* limit", output)
     assert not (tmp_path / "study").exists()

@@ -80,7 +80,7 @@ def test_a_table_without_sources_is_learned(table, tmp_path):
 def test_a_size_that_depends_on_the_encoder_is_checked_before_any_run(table, tmp_path, monkeypatch):
     path = write_config(tmp_path, dataset=DATASET, algorithms=["PA", "HomOTLMS"], tasks=["a"], replicates=1)
     n_features = execute_runs(path)["a", "PA"][0].details.columns
-    monkeypatch.setattr("otl_bench.learners.base.MAX_WEIGHTS", n_features)
+    monkeypatch.setattr("otl_bench.learners.online.MAX_WEIGHTS", n_features)
     output = invoke_cli("run", path, "--out", tmp_path, "--jobs", 1, status=1)
     assert f"(algorithms[2]): HomOTLMS on the target 'a': {n_features} columns" in output
     assert not (tmp_path / "study").exists()

@@ -40,7 +40,7 @@ class _StackOTL(OnlineLearner):
     def source_weights_(self) -> Array:
         if not self.sources_:
             raise AttributeError(f"{type(self).__name__} has source_weights_ only if it was fitted on sources")
-        weights = self._select_prediction_events(getattr(self.expert_, "stack", self.expert_).source_weights)  # type: ignore[union-attr]
+        weights = self._select_prediction_events(self.expert_.source_weights)  # type: ignore[attr-defined]
         groups = np.arange(len(self.sources_)) % weights.shape[1]
         return weights[:, groups] / np.bincount(groups)[groups]
 
@@ -153,9 +153,9 @@ class StackOTLRegressor(_StackOTL, OnlineRegressor):
 
     Examples
     --------
-    >>> X = [[value] for value in range(100)]
-    >>> model = StackOTLRegressor().fit(X, [2 * value for value in range(100)])
-    >>> model.partial_fit(X[::7] + X[3::7], [1000 + 2 * value for (value,) in X[::7] + X[3::7]]).predict([[50]]).round(-1)
+    >>> X, X_target = [[value] for value in range(100)], [[37 * value % 100] for value in range(40)]
+    >>> model = StackOTLRegressor().fit(X, [2 * value for (value,) in X])
+    >>> model.partial_fit(X_target, [1000 + 2 * value for (value,) in X_target]).predict([[50]]).round(-1)
     array([1100.])
     """
 

@@ -156,7 +156,7 @@ def _compute_explained_variance(
         side = np.float32(rows[sample[position], np.uintp(column)] > threshold)
         n_right += side
         right_total += side * z_scores[position]
-    return right_total * right_total / max(n_right * (size - n_right), 1)
+    return float(right_total * right_total) / max(float(n_right * (size - n_right)), 1.0)
 
 
 @compile_kernel

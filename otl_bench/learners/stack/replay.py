@@ -26,19 +26,23 @@ class ReplayingStack:
         self.next_choice_count = 1  # 0 once the stack is final
 
     def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
-        if not (self.next_choice_count and len(labels)):
-            return self._run_stack(rows, labels, is_immediate)
-        labeled_indices, stop = find_labeled_prefix(labels, self.next_choice_count - len(self.labels))
-        scores = self._run_stack(rows[:stop], labels[:stop], is_immediate)
-        if len(labeled_indices):
-            self.matrices.append(rows[labeled_indices].copy_matrix())
-            self.labels = np.append(self.labels, labels[labeled_indices])
+        parts = []
+        while self.next_choice_count and len(labels):
+            labeled_indices, stop = find_labeled_prefix(labels, self.next_choice_count - len(self.labels))
+            parts.append(self._run_stack(rows[:stop], labels[:stop], is_immediate))
+            if len(labeled_indices):
+                self._keep_rows(rows[labeled_indices], labels[labeled_indices])
+            rows, labels = rows[stop:], labels[stop:]
+        if len(rows) or not parts:
+            parts.append(self._run_stack(rows, labels, is_immediate))
+        return np.concatenate(parts)
+
+    def _keep_rows(self, rows: Rows, labels: Array) -> None:
+        self.matrices.append(rows.copy_matrix())
+        self.labels = np.append(self.labels, labels)
         if len(self.labels) == self.next_choice_count:
             is_final = self._replace_stack(Rows(stack_rows(self.matrices), feature_types=rows.feature_types))
             self.next_choice_count, self.matrices = (0, []) if is_final else (4 * len(self.labels), self.matrices)
-        if stop == len(rows):
-            return scores
-        return np.concatenate([scores, self.run(rows[stop:], labels[stop:], is_immediate)])
 
     def _run_stack(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
         raise NotImplementedError

@@ -16,6 +16,7 @@ from benchmarks.tasks import fit_on_sources, make_synthetic_task
 from otl_bench import PAIO, StackOTL
 from otl_bench._numeric.rows import EMBEDDING, WORD, Rows
 from otl_bench.learners.stack.boosted_trees import BoostedTrees
+from otl_bench.learners.stack.settings import BOOSTING_OPTIONS
 from otl_bench.learners.stack.sparse_view import compute_log
 from tests.support import count_config_mistakes
 
@@ -176,7 +177,7 @@ def test_the_flat_trees_score_as_lightgbm_does(n_classes, monkeypatch):
     monkeypatch.setattr(lightgbm, "train", lambda *arguments: boosters.append(train(*arguments)) or boosters[-1])
     task = make_synthetic_task(300, 5, classes=n_classes)
     offsets = np.zeros((300, 1 if n_classes == 2 else n_classes))
-    trees = BoostedTrees(task.X, np.unique(task.y, return_inverse=True)[1], offsets, 10)
+    trees = BoostedTrees(task.X, np.unique(task.y, return_inverse=True)[1], offsets, 10, n_classes, BOOSTING_OPTIONS)
     logits = trees.add_scores(task.X_source[:300], offsets.copy())
     np.testing.assert_allclose(logits.squeeze(), boosters[0].predict(task.X_source[:300], raw_score=True), atol=1e-12)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.tasks import fit_on_sources, make_synthetic_task
 from otl_bench import StackOTL, evaluate_prequential
-from otl_bench.learners.stack import pending
+from otl_bench.learners import pending
 
 ROW_COUNT = 300
 

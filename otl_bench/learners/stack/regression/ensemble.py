@@ -49,7 +49,6 @@ class RegressionStack:
         view_shares = compute_view_shares([member.view_name for member in self.members], context)
         self.members.append(TemporalMember(context.dense.get(TABLE_VIEW), bool(sources)))
         self.moments = RunningMoments()
-        self.source_weights = np.zeros((1, len(sources)))
         if sources:
             self._create_vote(view_shares)
         priors = [
@@ -62,48 +61,53 @@ class RegressionStack:
 
     def get_score_names(self) -> list[tuple[str, str]]:
         """Return the name of each score and that of its view."""
-        names = [("source vote", "")] * bool(self.scorers) + [("pooled model", name) for name in self.scorers]
+        names = [("source vote", "")] * bool(self.scorers) + [
+            ("pooled model", name) for name, scorer in self.scorers.items() for _ in range(scorer.n_pooled)
+        ]
         return names + [(name, member.view_name) for member in self.members for name in member.score_names]
 
     def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
-        """Return the predictions and their errors' relative sizes. `is_immediate` is as in `Stack.run`."""
+        """Return for each event the prediction, its error's relative size, and the sources' weights."""
         batches = [slice(start, start + BATCH_SIZE) for start in range(0, len(rows), BATCH_SIZE)]
-        outputs, weights = zip(*(self._run_batch(rows[x], labels[x], is_immediate) for x in batches), strict=True)
-        self.source_weights = np.concatenate(weights)
-        return np.concatenate(outputs)
+        return np.concatenate([self._run_batch(rows[batch], labels[batch], is_immediate) for batch in batches])
 
     def _create_vote(self, view_shares: dict[str, float]) -> None:
-        priors, attributions = [], []
+        priors, attributions, is_pooled = [], [], []
         for name, scorer in self.scorers.items():
             n_kinds, n_sources = scorer.skills.shape
-            own_priors = np.maximum(scorer.skills.ravel(), MIN_SKILL) ** 2 / scorer.skills.size
-            priors.append(view_shares[name] * np.append(settings.POOLED_PRIOR, own_priors))
-            attributions += [scorer.pooled_shares[None], *[np.eye(n_sources)] * n_kinds]
-        self.pooled_indices = np.cumsum([0, *map(len, priors[:-1])])
+            skills = scorer.skills * (scorer.pooled_shares > 0)  # none for a source that contradicts the others
+            own_priors = np.maximum(skills.ravel(), MIN_SKILL) ** 2 / skills.size
+            priors.append(
+                view_shares[name]
+                * np.append(np.full(scorer.n_pooled, settings.POOLED_PRIOR / scorer.n_pooled), own_priors)
+            )
+            is_pooled.append(np.arange(len(priors[-1])) < scorer.n_pooled)
+            attributions += [np.tile(scorer.pooled_shares, (scorer.n_pooled, 1)), *[np.eye(n_sources)] * n_kinds]
+        self.pooled_indices = np.flatnonzero(np.concatenate(is_pooled))
         self.attributions = np.concatenate(attributions)  # of each model's weight to the sources
         self.vote = CalibratedVote(np.concatenate(priors))
-        self.source_weights = (self.vote.priors / self.vote.priors.sum())[None] @ self.attributions
+        self.initial_source_weights = (self.vote.priors / self.vote.priors.sum())[None] @ self.attributions
 
-    def _run_batch(self, rows: Rows, labels: Array, is_immediate: bool) -> tuple[Array, Array]:
+    def _run_batch(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
         moments = self.moments.run(labels)
         dense = {name: view.transform(rows, labels) for name, view in self.views.items()}
         counts, means = moments.counts[:-1], np.nan_to_num(moments.means[:-1])
         deviations = (moments.labels - means) * (counts > 0)
         batch = RegressionBatch(rows, moments.labels, means, means, deviations[:, None], dense, np.ones(len(rows)))
-        scores, source_weights = [], np.empty((len(rows), 0))
+        source_scores, source_weights = np.empty((0, len(rows))), np.empty((len(rows), 0))
         if self.scorers:
-            scores, source_weights = self._run_vote(batch, moments, dense)
-        scores = np.concatenate([*scores, *(member.run(batch) for member in self.members)])[self.score_order]
+            source_scores, source_weights = self._run_vote(batch, moments, dense)
+        scores = np.concatenate([source_scores, *(member.run(batch) for member in self.members)])[self.score_order]
         fields = [means, counts, batch.error_scales, *[means] * MODEL_COUNT]
         records = np.ascontiguousarray(np.concatenate([scores, fields]).T)
         slots = self.pending.assign_slots(rows, labels, is_immediate)
         outputs = self.meta.run(records, moments.labels, slots, self.pending.scores)
         self.pending.release_memory()
-        return outputs, source_weights
+        return np.hstack([outputs, source_weights])
 
     def _run_vote(
         self, batch: RegressionBatch, moments: LabelMoments, dense: dict[str, DenseBatch]
-    ) -> tuple[list[Array], Array]:
+    ) -> tuple[Array, Array]:
         """Complete `batch`. Return the scores of the vote and of the pooled models, and the sources' weights."""
         predictions = [scorer.score(batch.rows, dense.get(name)) for name, scorer in self.scorers.items()]
         votes = self.vote.run(np.hstack(predictions), moments)
@@ -112,4 +116,4 @@ class RegressionStack:
         residuals = (batch.labels - votes.predictions) * (counts > MIN_CALIBRATION_LABELS) * counts / (counts + 1)
         batch.votes, batch.targets = votes.predictions, np.column_stack([batch.targets, residuals])
         scores = np.vstack([votes.predictions, votes.model_predictions[:, self.pooled_indices].T]) - batch.means
-        return [scores], votes.model_weights @ self.attributions
+        return scores, votes.model_weights @ self.attributions

@@ -1,4 +1,4 @@
-"""The regressor's base learners on the target. Each learns the labels and, with sources, the residuals of their vote."""
+"""The regressor's base learners. Each learns the labels and, with sources, the residuals of their vote."""
 
 import math
 from dataclasses import dataclass

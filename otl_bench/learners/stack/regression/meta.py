@@ -25,7 +25,8 @@ class RegressionMetaLearner(NestedModels):
     def __init__(self, priors: Sequence[Prior]) -> None:
         process_noises = settings.META_PROCESS_NOISE, settings.ORDERED_PROCESS_NOISE
         super().__init__(priors, *process_noises, settings.ORDERED_PRIOR, settings.ORDERED_SHRINKAGE)
-        self.noise_variances, self.losses = np.zeros((2, MODEL_COUNT))
+        self.noise_variances = np.zeros((MODEL_COUNT, 2))  # of the recent errors, and of all
+        self.losses = np.zeros(MODEL_COUNT)
         self.update_count = 0
 
     def run(self, records: Array, labels: Array, slots: Array, pending_records: Array) -> Array:
@@ -47,24 +48,26 @@ def _compute_dot_product(weights: Array, scores: Array) -> float:
 
 @compile_vectorized_inline
 def _update_model(
-    scores: Array, target: float, scale: float, posterior: Posterior, noise: float, update_count: int, product: Array
-) -> float:
-    """Take one Kalman step, with Huber's weight. `scale` multiplies the variance `noise`, whose new value is returned."""
+    scores: Array, target: float, scale: float, posterior: Posterior, noises: Array, update_count: int, product: Array
+) -> None:
+    """Take one Kalman step, with Huber's weight. `scale` multiplies the noise's variances."""
     means, covariance, variances, process_noise = posterior
     error = target - _compute_dot_product(means, scores)
     score_variance = multiply_covariance(covariance, scores, len(means), product)
+    noise = max(noises[0], settings.MIN_RECENT_NOISE * noises[1])
     squared_error, inflation = error * error / scale, 1.0
     if update_count > _MIN_ROBUST_UPDATES and noise > 0:
         if squared_error > settings.MAX_NOISE_RATIO * noise:  # the weights are less certain than they seemed
             squared_error, process_noise = settings.MAX_NOISE_RATIO * noise, settings.SURPRISE_PROCESS_NOISE
         inflation = max(abs(error) / (settings.HUBER_THRESHOLD * math.sqrt(scale * noise + score_variance)), 1.0)
-    noise += max(settings.NOISE_FORGETTING, 1 / update_count) * (squared_error - noise)
+    noises[0] += max(settings.NOISE_FORGETTING, 1 / update_count) * (squared_error - noises[0])
+    noises[1] += (squared_error - noises[1]) / update_count
+    noise = max(noises[0], settings.MIN_RECENT_NOISE * noises[1])
     variance = inflation * (max(scale * noise, settings.MIN_NOISE_RATIO * score_variance) + score_variance)
     if variance > 1e-300:
         for e in range(len(means)):
             means[e] += product[e] * (error / variance)
         update_covariance(covariance, product, len(means), 1 / variance, variances, process_noise)
-    return noise
 
 
 @compile_vectorized
@@ -109,7 +112,5 @@ def _run_meta_learner(
         for model in range(MODEL_COUNT):
             losses[model] += (target - predictions[model]) ** 2 - settings.META_FORGETTING * losses[model]
             posterior = means[model, : sizes[model]], covariances[model], variances, process_noises[model]
-            noise_variances[model] = _update_model(
-                record, target, fields[ERROR_SCALE], posterior, noise_variances[model], update_count, product
-            )
+            _update_model(record, target, fields[ERROR_SCALE], posterior, noise_variances[model], update_count, product)
     return update_count

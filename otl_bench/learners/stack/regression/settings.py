@@ -2,7 +2,7 @@
 
 from otl_bench.learners.stack.settings import ORDERED, TARGET_ONLY, TRANSFER, Prior
 
-# A "target" score predicts a label's difference from the mean so far, and a "residual" score that from the sources' vote.
+# A "target" score predicts a label's difference from the mean so far, and a "residual" one that from the vote.
 _SMALL, _MEDIUM = 5e-4, 0.03  # variances
 PRIORS = {
     "target linear": Prior(TARGET_ONLY, 0.05, _MEDIUM, 0.4),
@@ -34,25 +34,20 @@ HUBER_THRESHOLD = 2.0  # in standard deviations of an error; a larger one moves 
 MAX_NOISE_RATIO = 25.0  # of one squared error to the running variance that it updates
 SURPRISE_PROCESS_NOISE = 0.05  # after a larger error
 MIN_NOISE_RATIO = 4.0  # to a prediction's variance, so that a few equal labels cannot fix the weights
+MIN_RECENT_NOISE = 0.5  # relative to that of the whole stream, so that quiet periods do not decide the weights
 
 # The sources
 MAX_SCALE_RATIO = 5.0  # between the deviations of two sources' labels that have the same unit
 MAX_MEAN_DISTANCE = 4.0  # between their means, in the larger deviation
 OTHER_UNIT_RATIO = 8.0  # between the target's deviation and the expected one, beyond which it has another unit
 POOLED_PRIOR = 1.0  # in the vote, where all models of single sources have at most as much
+POOLED_LINEAR_SHARES = 0.6, 0.0  # of the ridge regression that each boosted model corrects
 BOOSTING_ROUNDS, ROWS_PER_ROUND = 150, 25  # fewer rows get fewer rounds
-BOOSTING_OPTIONS = {
-    "num_leaves": 16,
-    "min_data_in_leaf": 4,
-    "learning_rate": 0.12,
-    "lambda_l2": 1,
-    "feature_fraction": 0.6,
-}
+BOOSTING_OPTIONS = {"num_leaves": 20, "min_data_in_leaf": 4, "learning_rate": 0.12, "lambda_l2": 1}
 VOTE_LEARNING_RATE, VOTE_FORGETTING = 0.03, 0.005
 SLOPE_VARIANCE = 0.1  # relative to the square of its prior mean
-OFFSET_VARIANCE = (
-    0.05  # of a model's bias on the target, in the variance of the sources' labels, unless it is far larger
-)
+# A model's bias has the first, plus this share of its own square, as its variance.
+OFFSET_VARIANCE, BIAS_SHARE = 0.05, 0.25
 
 # The base learners. A weight's variance is relative to the noise's.
 LINEAR_VARIANCE, LINEAR_PROCESS_NOISE = 0.03, 1e-3

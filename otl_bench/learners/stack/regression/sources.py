@@ -52,8 +52,9 @@ def _clip_outliers(z_scores: Array) -> Array:
 
 
 class SourceScorer(Protocol):
-    """The frozen models on one view. The first is fitted on the pooled sources, and each other one on one source."""
+    """The frozen models on one view. The first `n_pooled` are of the pooled sources, and the others of one each."""
 
+    n_pooled: int
     pooled_shares: Array  # of each source
     skills: Array  # (kinds of model, sources)
 
@@ -62,7 +63,7 @@ class SourceScorer(Protocol):
 
 
 class DenseScorer(WritableArraysMixin):
-    """The pooled model is a ridge regression, half of which boosted trees correct in a table."""
+    """The pooled model is a ridge regression or, in a table, boosted trees with and without a part of it."""
 
     def __init__(self, context: DenseContext, sources: Sequence[Source]) -> None:
         assert context.sources
@@ -71,22 +72,24 @@ class DenseScorer(WritableArraysMixin):
         self.pooled_shares = sizes / sizes.sum()
         X, labels = context.sources.pooled_rows, context.sources.pooled_labels
         penalty = np.eye(X.shape[1]) / context.scale_variance(SOURCE_REGRESSION_VARIANCE)
-        self.weights = np.linalg.solve(X.T @ X + penalty, X.T @ labels)[None]
-        self.trees = None
-        if not context.is_embedding:
-            self.weights *= settings.LINEAR_SHARE
-            n_rounds = min(settings.BOOSTING_ROUNDS, len(labels) // settings.ROWS_PER_ROUND + 1)
-            offsets = multiply_rows(X, self.weights)
-            self.trees = BoostedTrees(
-                X[:, :-1][:, :MAX_SELECTED_COLUMNS], labels, offsets, n_rounds, 0, settings.BOOSTING_OPTIONS
-            )
+        weights = np.linalg.solve(X.T @ X + penalty, X.T @ labels)
+        self.weights = np.outer(1.0 if context.is_embedding else settings.POOLED_LINEAR_SHARES, weights)
+        self.n_pooled = len(self.weights)
+        n_rounds = min(settings.BOOSTING_ROUNDS, len(labels) // settings.ROWS_PER_ROUND + 1)
+        columns = X[:, :-1][:, :MAX_SELECTED_COLUMNS]
+        self.trees = [
+            BoostedTrees(columns, labels, offsets[:, None].copy(), n_rounds, 0, settings.BOOSTING_OPTIONS)
+            for offsets in multiply_rows(X, self.weights).T
+            if not context.is_embedding
+        ]
 
     def __deepcopy__(self, _: object) -> DenseScorer:
         return self
 
     def score(self, rows: Rows, dense: DenseBatch | None) -> Array:
         assert dense
-        pooled = multiply_rows(dense.source_scaled, self.weights)
-        if self.trees:
-            self.trees.add_scores(dense.source_scaled, pooled)
-        return np.hstack([pooled, self.models.score(dense.source_scaled, dense.target_scaled).reshape(len(rows), -1)])
+        X = dense.source_scaled
+        pooled = multiply_rows(X, self.weights).T.copy()
+        for trees, scores in zip(self.trees, pooled, strict=False):
+            trees.add_scores(X, scores.reshape(-1, 1))
+        return np.hstack([pooled.T, self.models.score(X, dense.target_scaled).reshape(len(X), -1)])

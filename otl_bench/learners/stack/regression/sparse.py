@@ -78,6 +78,7 @@ class SparseScorer(WritableArraysMixin):
 
     def __init__(self, view: SparseView, sources: Sequence[Source]) -> None:
         self.view = view
+        self.n_pooled = 1
         n_features = sources[0].rows.n_features
         self.function = LinearFunction(n_features, 1 + len(sources), [(None, 1.0)])
         self.intercepts = np.array([0, *(source.labels.mean() for source in sources)])

@@ -22,6 +22,12 @@ class RegressionStart(ReplayingStack):
         self.initial_stack = copy.deepcopy(stack)
         self.unit = unit
         self.replaced_indices: list[int] = []
+        self.source_weights = stack.initial_source_weights if stack else np.empty((0, 0))
+
+    def run(self, rows: Rows, labels: Array, is_immediate: bool = False) -> Array:
+        outputs = super().run(rows, labels, is_immediate)
+        self.source_weights = outputs[:, 2:]
+        return outputs[:, :2]
 
     def _run_stack(self, rows: Rows, labels: Array, is_immediate: bool) -> Array:
         if self.stack is None:

@@ -88,8 +88,13 @@ def _run_vote(
             slope, prior_slope = _estimate_slope(count, label_deviations[t], variances[k], covariances[k])
             prediction = scores[t, k]
             if count:  # a bias is shrunk if it is small for its standard error
-                bias, bias_variance = label_mean - means[k], label_deviations[t] ** 2 / count
-                shrinkage = bias_variance / (settings.OFFSET_VARIANCE + bias * bias + bias_variance)
+                bias, bias_variance = (
+                    label_mean - means[k],
+                    label_deviations[t] ** 2 / (count - 1) if count > 1 else 1.0,
+                )
+                shrinkage = bias_variance / (
+                    settings.OFFSET_VARIANCE + settings.BIAS_SHARE * bias * bias + bias_variance
+                )
                 prediction = label_mean + slope * (scores[t, k] - means[k]) - shrinkage * bias
             model_predictions[t, k], model_weights[t, k] = prediction, shares[k] * slope / prior_slope
             predictions[t] += shares[k] * prediction

@@ -1,0 +1,22 @@
+# PM2.5 in time order: a station learns from three others in the year before
+# AdaptiveRandomForest needs the extra "peers".
+name: beijing
+title: PM2.5 in Beijing
+dataset: {kind: beijing}
+features: [tabular]           # fitted on the sources alone
+algorithms:                   # `tune` chooses on each task's sources alone
+  - Mean
+  - NoChange
+  - {name: KNN, tune: {n_neighbors: [5, 15]}}
+  - AdaptiveRandomForest
+  - GradientBoosting
+  - ExtraTrees
+  - {name: RLS, tune: {alpha: [10, 100], process_noise: [0, 0.0001, 0.01]}}
+  - {name: SourceOnly, tune: {C: [0.003, 0.01, 0.03, 0.1]}}
+  - {name: PA, tune: {C: [0.003, 0.01, 0.03, 0.1]}}
+  - {name: PAIO, tune: {C: [0.003, 0.01, 0.03, 0.1]}}
+  - {name: HomOTLMS, tune: {C: [0.003, 0.01, 0.03, 0.1]}}
+  - StackOTL
+metrics: [relative_rmse, rmse, mae, coverage, interval_width]
+order: file                   # one pass in time order
+seed: 0
