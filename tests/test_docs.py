@@ -11,7 +11,7 @@ from benchmarks.doc_tables import PAGES, fill_blocks
 from otl_bench import limits
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.config.components import AlgorithmConfig
-from otl_bench.config.experiment import ExperimentConfig
+from otl_bench.config.experiment import RegressionConfig
 from otl_bench.config.files import FilesConfig
 from otl_bench.registry import get_components
 from tests.support import ROOT, invoke_cli
@@ -65,16 +65,16 @@ def test_links_and_make_targets_exist(page):
 
 def test_every_key_name_and_limit_is_documented():
     text = "".join(page.read_text("utf-8") for page in PAGES if page.name != "api.md")
-    kinds = ("algorithm", "step", "method", "predictor")
-    components = {name: spec for kind in kinds for name, spec in get_components(kind).items()}
+    kinds = ("algorithm", "regressor", "step", "method", "predictor")
+    components = [item for kind in kinds for item in get_components(kind).items()]
     keys = [
-        *ExperimentConfig.model_fields,
+        *RegressionConfig.model_fields,
         *FilesConfig.model_fields,
         *AlgorithmConfig.get_keys(),
-        *components,
+        *dict(components),
         *list_bundled_configs(),
     ]
-    keys += [parameter for spec in components.values() for parameter in spec.constraints]
+    keys += [parameter for _, spec in components for parameter in spec.constraints]
     assert [key for key in keys if not re.search(rf"`{key}[`: ]", text)] == []
     sizes = limits.MAX_COLUMNS, limits.MAX_CLASSES, limits.MAX_WEIGHTS, limits.MAX_RUNS, limits.MAX_DENSE_VALUES
     assert all(f"{size:,}" in text for size in sizes)

@@ -20,6 +20,7 @@ type LabelKey = tuple[bool, Decimal | str, str]  # (is_word, value, spelling), s
 
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MAX_NUMERIC_CLASSES = 20  # half stars, or grades such as 1.3
+_MIN_TOTAL_TERMS = 8  # fewer labels may sum to the last one by chance
 _NUMERIC_ADVICE = "to predict a number, set `label_type: numeric`"
 _REGRESSION_MESSAGE = (
     f"which suggests a regression target; {_NUMERIC_ADVICE}; if they are classes, list them in `classes` or set "
@@ -152,6 +153,8 @@ def parse_numeric_labels(labels: pd.Series, decimal: str | None) -> tuple[Array,
     numbers, cell_format = parse_numbers(Cells(labels), CellFormat(decimal))
     if (is_missing := np.isnan(numbers)).any():
         raise create_cell_error(labels, int(is_missing.argmax()), "the value is missing")
+    if np.count_nonzero(numbers) > _MIN_TOTAL_TERMS and np.isclose(numbers[:-1].sum(), numbers[-1], 1e-4, 0):
+        raise create_cell_error(labels, len(numbers) - 1, "the label is the sum of all others; remove the total row")
     return numbers, cell_format
 
 

@@ -74,6 +74,11 @@ def test_an_invalid_label_is_named(tmp_path, label, cause):
         load_labels(tmp_path, ["1.5", label, "2.5"])
 
 
+def test_a_total_row_is_refused(tmp_path):
+    with pytest.raises(InputError, match="row 12, column 'price': the label is the sum of all others"):
+        load_labels(tmp_path, [*range(10), 45])
+
+
 @pytest.mark.parametrize("labels", [np.arange(30) * 1.5, np.arange(1100) * 0.25, [f"${index}" for index in range(30)]])
 def test_a_quantity_under_the_default_is_refused_by_the_key(tmp_path, labels):
     with pytest.raises(InputError, match="set `label_type: numeric`"):
