@@ -130,7 +130,7 @@ def find_leaf_types(value):
         children = [*value.keys(), *value.values()]
     elif isinstance(value, list | tuple):
         children = value
-    elif type(value).__module__.startswith("otl_bench.learners.stack"):
+    elif type(value).__module__.startswith("otl_bench.learners"):
         children = vars(value).values()
     elif isinstance(value, np.ndarray) and value.dtype.names:
         children = [value[name] for name in value.dtype.names]
