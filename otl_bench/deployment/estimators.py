@@ -13,6 +13,7 @@ from otl_bench._numeric.rows import Array, convert_to_matrix
 from otl_bench.deployment.definition import Definition, FileLayout, StoredSources
 from otl_bench.deployment.description import Describer
 from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
+from otl_bench.evaluation.prequential import check_class_arguments
 from otl_bench.learners.conformal import validate_coverage
 from otl_bench.learners.costs import Costs, encode_costs
 from otl_bench.learners.external import Incremental, IncrementalRegressor
@@ -46,8 +47,7 @@ def define_from_model(
     y: Any = learner._convert_labels(data.y)
     y = None if y is None else validate_labels(y, X.shape[0], "Deployment.create")
     is_numeric = learner.label_type is NUMERIC
-    if is_numeric and not (classes is None and costs is None):
-        raise ValueError(f"{learner._get_model_name()} is a regressor, so it takes neither classes nor costs")
+    check_class_arguments(learner, classes, costs)
     validate_coverage(coverage)
     labels = np.empty(0) if is_numeric else _find_classes(y, classes)
     domain = validate_domain(data.domain, X.shape[0])

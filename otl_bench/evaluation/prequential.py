@@ -154,8 +154,7 @@ def evaluate_prequential(
             "wrap it in Incremental(estimator=model), or a regressor in IncrementalRegressor"
         )
     is_regressor = isinstance(learner, OnlineRegressor)
-    if is_regressor and not (classes is None and costs is None):
-        raise ValueError(f"{type(learner).__name__} is a regressor, so it takes neither classes nor costs")
+    check_class_arguments(learner, classes, costs)
     if overrides_prequential(learner):
         if arrivals is not None or is_labeled is not None:
             raise ValueError(
@@ -185,6 +184,11 @@ def evaluate_prequential(
     return PrequentialResult(
         learner.classes_.take(predictions), scores, is_labeled, learner.has_probabilities, arrivals
     )
+
+
+def check_class_arguments(learner: OnlineLearner, classes: ArrayLike | None, costs: Costs | None) -> None:
+    if isinstance(learner, OnlineRegressor) and not (classes is None and costs is None):
+        raise ValueError(f"{learner._get_model_name()} is a regressor, so it takes neither classes nor costs")
 
 
 def overrides_prequential(learner: Any) -> bool:

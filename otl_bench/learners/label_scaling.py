@@ -13,9 +13,8 @@ from otl_bench.preprocessing.running import compute_moments
 
 MIN_TESTABLE_LABELS = 16  # before a label can be called an outlier as it arrives
 _REJECTED_DEVIATIONS = 20.0  # a label further from the mean is taken for an error
-_CONFIRMATION_LABELS = (
-    100  # within these, an outlier is accepted if another was half as far, as after a change of level
-)
+# Within these, an outlier is accepted if another was half as far, as after a change of level.
+_CONFIRMATION_LABELS = 100
 # The mean counts from `origin`, the first label, so that an offset costs no precision.
 _STATE = np.dtype(
     [(name, float) for name in ("count", "origin", "mean", "variance", "last_label", "outlier_count", "outlier_gap")]
