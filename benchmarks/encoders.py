@@ -7,8 +7,8 @@ from unittest.mock import patch
 from benchmarks.measure import Measurement, Timed, best_times, bind_call
 from otl_bench import TextEmbedder
 from otl_bench.datasets import load_sentiment_text
-from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_texts, load_encoder
-from otl_bench.preprocessing.embedding_model import resolve_revision
+from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_items, load_encoder
+from otl_bench.preprocessing.embedding_model import DEFAULT_MODELS, resolve_revision
 
 TEXT_COUNT = 64  # two of sentence-transformers' default batches
 
@@ -17,13 +17,14 @@ def text_encoding():
     from sentence_transformers import SentenceTransformer
 
     step = TextEmbedder()
-    spec = EncoderSpec(step.model, resolve_revision(step.model), step.max_tokens, step.precision)
+    model = DEFAULT_MODELS["text"]
+    spec = EncoderSpec("text", model, resolve_revision(model), step.precision, (step.max_tokens, False))
     reviews = load_sentiment_text().domains["books"].X["text"].drop_duplicates()
     texts = [step.prefix + text for text in reviews.sample(TEXT_COUNT, random_state=0)]
 
     def encode_into_empty_cache(_):
         with tempfile.TemporaryDirectory() as directory, patch.dict(os.environ, OTL_BENCH_DATA=directory):
-            encode_texts(spec, texts)
+            encode_items(spec, texts)
 
     # The least speedup over `encode` in each type: the one that we use, and its float32 default.
     dtype = load_encoder(spec, spec.precision).dtype
@@ -31,7 +32,7 @@ def text_encoding():
     targets.setdefault("float32", 1.5)
     references = []
     for reference_dtype in targets:
-        reference = SentenceTransformer(step.model, revision=spec.revision, model_kwargs={"dtype": reference_dtype})
+        reference = SentenceTransformer(model, revision=spec.revision, model_kwargs={"dtype": reference_dtype})
         reference.max_seq_length = step.max_tokens
         references.append(bind_call(reference.encode, texts))
 

@@ -85,7 +85,7 @@ if TYPE_CHECKING:
 # none; one for each group of runs; or one for each group of runs if any source is heterogeneous.
 type SourceMode = Literal["required", "optional", "pretrain", "each", "each_if_heterogeneous"]
 
-_RUNNER_PARAMETERS = ("columns", "random_state", "source_models")  # the runner sets these, not a config
+_RUNNER_PARAMETERS = ("columns", "random_state", "source_models", "tabular")  # the runner sets these, not a config
 _COMPONENT_PACKAGES = {
     "algorithm": "learners",
     "regressor": "learners",

@@ -13,9 +13,10 @@ from sentence_transformers import SentenceTransformer
 
 from otl_bench import Deployment, PriorLogistic, TextEmbedder, TransferPipeline
 from otl_bench.errors import InputError
-from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_texts, load_encoder
-from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, fetch_model_directory, resolve_revision
+from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_items, load_encoder
+from otl_bench.preprocessing.embedding_model import DEFAULT_MODELS, fetch_model_directory, resolve_revision
 
+DEFAULT_MODEL = DEFAULT_MODELS["text"]
 TEXTS = [
     "The blender works very well.",
     "The kettle broke very soon.",
@@ -32,25 +33,20 @@ replicates: 2
 """
 
 
-@pytest.fixture(autouse=True)
-def data_directory(tmp_path, monkeypatch):
-    monkeypatch.setenv("OTL_BENCH_DATA", str(tmp_path / "data"))
-
-
 @pytest.fixture
 def model_copy(tmp_path):
     return shutil.copytree(fetch_model_directory(DEFAULT_MODEL, resolve_revision(DEFAULT_MODEL)), tmp_path / "model")
 
 
 def build_spec(precision):
-    return EncoderSpec(DEFAULT_MODEL, resolve_revision(DEFAULT_MODEL), 256, precision)
+    return EncoderSpec("text", DEFAULT_MODEL, resolve_revision(DEFAULT_MODEL), precision, (256, False))
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.01)])
 def test_vectors_agree_with_sentence_transformers(precision, tolerance):
     reference = SentenceTransformer(DEFAULT_MODEL)
     reference.max_seq_length = 256
-    np.testing.assert_allclose(encode_texts(build_spec(precision), TEXTS), reference.encode(TEXTS), atol=tolerance)
+    np.testing.assert_allclose(encode_items(build_spec(precision), TEXTS), reference.encode(TEXTS), atol=tolerance)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

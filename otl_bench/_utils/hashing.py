@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +19,18 @@ def compute_digest(*parts: object) -> str:
             state.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
         state.update(b"\0")
     return state.hexdigest()[:24]
+
+
+def compute_file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file, which is read again only if it has changed."""
+    status = path.stat()
+    return _hash_file(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=2**20)
+def _hash_file(path: Path, *_: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def derive_seed(*names: object) -> int:

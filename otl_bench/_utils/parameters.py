@@ -38,6 +38,7 @@ NonNegativeFloat = Annotated[float, require_real("a finite number of 0 or above"
 Fraction = Annotated[float, require_real("a number between 0 and 1, both excluded", lambda value: 0 < value < 1)]
 PositiveInt = Annotated[int, require_integer(1)]
 Seed = Annotated[int, require_integer(0, 2**32 - 1)] | None
+String = Annotated[str, Constraint("a string", lambda value: isinstance(value, str), (), str)]
 
 
 def get_constraint(annotation: Any) -> Constraint | None:

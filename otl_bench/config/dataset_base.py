@@ -1,6 +1,7 @@
 """The base of every `dataset` section."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from otl_bench.config.section import Section, build_choice_validator
 from otl_bench.schema.label_types import LABEL_TYPES
@@ -9,6 +10,8 @@ LabelTypeName = Annotated[str, build_choice_validator("label type", LABEL_TYPES)
 
 
 class DatasetConfig(Section):
+    kind: str
+
     @property
     def is_ordered(self) -> bool:
         """Whether the rows are in time order, so that `order` defaults to `file`."""
@@ -17,6 +20,10 @@ class DatasetConfig(Section):
     def get_domain_names(self) -> list[str] | None:
         """Return None where only the data determines the names."""
         raise NotImplementedError
+
+    def get_loader_arguments(self, config_directory: Path) -> dict[str, Any]:
+        """Return the keyword arguments of the kind's loader. Relative paths start at `config_directory`."""
+        return self.model_dump(exclude={"kind"})
 
     def get_default_tasks(self, names: list[str]) -> dict[str, list[str]]:
         """Map each target among the domains `names` to its sources."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from otl_bench.config.dataset_base import DatasetConfig, LabelTypeName
-from otl_bench.config.files import FilesConfig
+from otl_bench.config.files import FilesConfig, ImagesConfig
 from otl_bench.config.section import ConfigError, Name, build_choice_validator, check_distinct, check_name
 from otl_bench.datasets.names import (
     AMAZON_DIRECTORIES,
@@ -14,6 +14,7 @@ from otl_bench.datasets.names import (
     LANGUAGES,
     NEWSGROUP_CLASSES,
     NEWSGROUPS,
+    OFFICE_CALTECH_DOMAINS,
     PAPER_NEWSGROUPS,
     RATING_DATASETS,
     REGRESSION_TABLES,
@@ -78,6 +79,13 @@ class ReutersConfig(DatasetConfig):
         return {f"{view}-{view}": [f"{origin}-{view}" for origin in LANGUAGES if origin != view] for view in LANGUAGES}
 
 
+class OfficeCaltechImagesConfig(DatasetConfig):
+    kind: Literal["office-caltech-images"]
+
+    def get_domain_names(self) -> list[str]:
+        return list(OFFICE_CALTECH_DOMAINS)
+
+
 class TableDatasetConfig(DatasetConfig):
     kind: Literal[*TABLE_DATASETS]  # type: ignore[valid-type]
     label_type: LabelTypeName | None = Field(None, exclude=True)
@@ -117,7 +125,9 @@ AnyDatasetConfig = Annotated[
     | SentimentConfig
     | ReutersConfig
     | TableDatasetConfig
-    | FilesConfig,
+    | OfficeCaltechImagesConfig
+    | FilesConfig
+    | ImagesConfig,
     Field(discriminator="kind"),
     BeforeValidator(_check_kind),
 ]

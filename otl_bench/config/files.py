@@ -1,4 +1,4 @@
-"""The `dataset` section for a user's own files."""
+"""The `dataset` sections for a user's own files and images."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -69,7 +69,6 @@ class FilesConfig(DatasetConfig):
         return list(self.domains) or None
 
     def get_loader_arguments(self, config_directory: Path) -> dict[str, Any]:
-        """Return the keyword arguments of `load_files`. Relative paths start at `config_directory`."""
         arguments = self.model_dump(exclude={"kind", "domains", "path", "pairs"})
         arguments["domains"] = {name: file.build_spec(config_directory) for name, file in self.domains.items()}
         if self.path:
@@ -79,3 +78,22 @@ class FilesConfig(DatasetConfig):
                 file.build_spec(config_directory) for file in (self.pairs.source, self.pairs.target)
             )
         return arguments
+
+
+class ImagesConfig(DatasetConfig):
+    """Each key is the argument of `load_images` that has its name."""
+
+    kind: Literal["images"]
+    domains: dict[Name, Name] = {}
+    path: Name | None = None
+    positive: Name | None = None
+    classes: list[Name] | None = Field(None, min_length=2)
+
+    def get_domain_names(self) -> list[str] | None:
+        return list(self.domains) or None
+
+    def get_loader_arguments(self, config_directory: Path) -> dict[str, Any]:
+        return super().get_loader_arguments(config_directory) | {
+            "domains": {name: config_directory / Path(path).expanduser() for name, path in self.domains.items()},
+            "path": self.path and config_directory / Path(self.path).expanduser(),
+        }

@@ -17,8 +17,10 @@ from otl_bench.io.options import FileSpec as FileSpec
 if TYPE_CHECKING:
     from otl_bench.datasets.digits import load_digits as load_digits
     from otl_bench.datasets.files import load_files as load_files
+    from otl_bench.datasets.images import load_images as load_images
     from otl_bench.datasets.newsgroups import load_newsgroups as load_newsgroups
     from otl_bench.datasets.newsgroups_text import load_newsgroups_text as load_newsgroups_text
+    from otl_bench.datasets.office_caltech_images import load_office_caltech_images as load_office_caltech_images
     from otl_bench.datasets.regression_tables import load_abalone as load_abalone
     from otl_bench.datasets.regression_tables import load_beijing as load_beijing
     from otl_bench.datasets.regression_tables import load_dc_bike as load_dc_bike
@@ -44,7 +46,8 @@ if TYPE_CHECKING:
     from otl_bench.datasets.tables import load_wisdm as load_wisdm
 
 _CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
-_LOADER_MODULES = {f"load_{module}": module for module in ("digits", "files", *_CORPUS_MODULES)}
+_OTHER_MODULES = ("digits", "files", "images", "office_caltech_images")
+_LOADER_MODULES = {f"load_{module}": module for module in (*_OTHER_MODULES, *_CORPUS_MODULES)}
 _LOADER_MODULES |= {f"load_{name}": "tables" for name in CLASSIFICATION_TABLES}
 _LOADER_MODULES |= {f"load_{name.replace('-', '_')}": "regression_tables" for name in REGRESSION_TABLES}
 
@@ -59,6 +62,8 @@ def fetch_dataset(name: str) -> Path:
         rating_files.fetch_rating_file(name)
     elif name in TABLE_DATASETS:
         pinned.fetch_files(*table_files.TABLE_FILES[name])
+    elif name == "office-caltech-images":
+        import_module(f"{__name__}.office_caltech_images").fetch_images()
     else:
         corpus.fetch_corpus(import_module(f"{__name__}.{name.replace('-', '_')}").CORPUS)
     return download.get_data_directory()

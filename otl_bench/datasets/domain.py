@@ -100,6 +100,6 @@ def get_content_parts(X: Features) -> list[object]:
     """Return arguments for `compute_digest` that identify the values of `X`, and a table's names and types."""
     if not is_table(X):
         return [*get_matrix_arrays(X)]
-    from pandas.util import hash_pandas_object
+    from otl_bench.schema.images import hash_table_rows
 
-    return [list(get_declared_types(X).items()), hash_pandas_object(X, index=False).to_numpy()]
+    return [list(get_declared_types(X).items()), hash_table_rows(X)]

@@ -83,7 +83,7 @@ def load_files(
         Whether a task's sources keep their rows from after that time.
     format, encoding, sheet, column_names, decimal, day_first : optional
         How to parse the files, where their suffix and content do not determine it.
-    types : mapping of str to {"numeric", "categorical", "datetime", "text"}, optional
+    types : mapping of str to {"numeric", "categorical", "datetime", "text", "image"}, optional
         Overrides of the inferred column types.
     ignore : sequence of str
         Columns that are not features.
@@ -224,13 +224,13 @@ def _read_files(
 def parse_file(path: Path, options: ReadOptions, default_format: str, notes: list[str]) -> tuple[str, Any]:
     """Return the file's format, and its DataFrame or LoadedFile."""
     if path.is_dir():
-        return "csv", read_table(path, options)
+        return "csv", _attach_directory(read_table(path, options), path)
     if not path.is_file():
         raise ArgumentError((), f"{path}: no such file")
     content = read_content(path)
     file_format = get_format(content, options, default_format)
     if file_format in TABLE_FORMATS:
-        return file_format, parse_table(content, options)
+        return file_format, _attach_directory(parse_table(content, options), path)
     if file_format == "svmlight":
         from otl_bench.io.svmlight import read_svmlight
 
@@ -238,6 +238,11 @@ def parse_file(path: Path, options: ReadOptions, default_format: str, notes: lis
     from otl_bench.io.variables import read_variables
 
     return file_format, read_variables(content, options)
+
+
+def _attach_directory(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    table.attrs["directory"] = str(path.parent)  # for `get_table_directory`
+    return table
 
 
 def _select_rows(key_path: KeyPath, file: LoadedFile, row_range: RowRange) -> LoadedFile:

@@ -77,6 +77,7 @@ DOWNLOADS = {
     "sentiment": "Amazon reviews of four kinds of product, as word counts",
     "sentiment-text": "The same Amazon reviews as raw text",
     "reuters": "Reuters news in five languages, with translations (166 MB)",
+    "office-caltech-images": "Office-Caltech: 2,533 photographs of ten kinds of object, in four domains",
     **{name: layout.summary for name, layout in TABLE_DATASETS.items()},
     **RATING_DATASETS,
 }
@@ -84,10 +85,12 @@ DATASETS = {
     "digits": "scikit-learn's digits, as four distorted domains (no download)",
     **DOWNLOADS,
     "files": "your own: CSV, TSV, Excel, Parquet, ARFF, JSON Lines, SVMlight, .npz or .mat",
+    "images": "your own images, in a directory for each domain and class",
 }
 
 DISTORTIONS = ("plain", "rotated", "shifted", "blurred")
 AMAZON_DIRECTORIES = {"books": "books", "DVDs": "dvd", "electronics": "electronics", "kitchen": "kitchen"}
+OFFICE_CALTECH_DOMAINS = ("amazon", "Caltech", "dslr", "webcam")
 LANGUAGES = ("EN", "FR", "GR", "IT", "SP")
 REUTERS_DOMAINS = tuple(f"{origin}-{view}" for view in LANGUAGES for origin in LANGUAGES)
 NEWSGROUPS = (

@@ -20,8 +20,15 @@ from otl_bench._numeric.rows import MatrixLike
 from otl_bench._utils.declarations import PACKAGE_DIRECTORY
 from otl_bench._utils.files import acquire_lock
 from otl_bench._utils.names import is_unnamed, normalize_name
-from otl_bench.deployment.definition import Definition, StoredSources, read_definition, serialize_definition
+from otl_bench.deployment.definition import (
+    Definition,
+    StoredSources,
+    read_definition,
+    serialize_definition,
+    store_source_images,
+)
 from otl_bench.deployment.description import list_imports
+from otl_bench.deployment.images import IMAGE_DIRECTORY, store_row_images
 from otl_bench.deployment.journal import JOURNAL, Journal, create_journal, open_journal
 from otl_bench.deployment.labels import Items
 from otl_bench.deployment.model import LiveModel
@@ -118,6 +125,7 @@ class Deployment:
         model = LiveModel.fit(definition, labels, sources)
         with acquire_lock(directory / _LOCK):
             check_new_directory(directory)
+            sources = store_source_images(definition, sources, directory)
             create_journal(directory, serialize_definition(definition, sources), labels)
         deployment = cls.__new__(cls)
         deployment._connect(directory, True, model)
@@ -134,14 +142,14 @@ class Deployment:
         An id that was predicted before must have the same row, and gets its stored prediction.
         """
         items = Items("ids", ids)
-        return build_prediction_frame(items.values, self._predict(X, items))
+        return build_prediction_frame(items.values, self._predict(X, items, reads_paths=True))
 
     def update(self, ids: ArrayLike, y: ArrayLike, X: MatrixLike | None = None) -> UpdateCounts:
         """Learn the labels of these ids, in the order of their predictions. Count those learned, repeated and blank.
 
         `X` has a row for each id, and is read only for the ids that were never predicted.
         """
-        return self._update(Items("ids", ids), Items("y", y), X)
+        return self._update(Items("ids", ids), Items("y", y), X, reads_paths=True)
 
     def close(self) -> None:
         with self._lock, closing(self._journal):
@@ -153,18 +161,23 @@ class Deployment:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _predict(self, X: Any, ids: Items) -> Predictions:
-        rows = self._encode_rows(X, ids)
+    def _predict(self, X: Any, ids: Items, reads_paths: bool = False) -> Predictions:
+        rows = self._encode_rows(X, ids, reads_paths)
         with self._open_transaction(writes=True):
             return record_predictions(self._replica, ids, rows)
 
-    def _update(self, ids: Items, y: Items, X: Any) -> UpdateCounts:
+    def _update(self, ids: Items, y: Items, X: Any, reads_paths: bool = False) -> UpdateCounts:
+        encode = partial(self._encode_rows, ids=ids, reads_paths=reads_paths)
         with self._open_transaction(writes=True):
-            return record_labels(self._replica, ids, y, _check_records(X), partial(self._encode_rows, ids=ids))
+            return record_labels(self._replica, ids, y, _check_records(X), encode)
 
-    def _encode_rows(self, X: Any, ids: Items) -> list[str]:
+    def _encode_rows(self, X: Any, ids: Items, reads_paths: bool) -> list[str]:
+        """Without `reads_paths`, an image must be given by its content."""
         self._known_columns.add(normalize_name(str(getattr(ids.source, "name", "id"))))
-        return self.definition.input.encode_rows(_check_records(X), self._report_unknown_columns)
+        rows = self.definition.input.encode_rows(_check_records(X), self._report_unknown_columns)
+        if columns := self.definition.image_columns:
+            return store_row_images(rows, columns, self.directory / IMAGE_DIRECTORY, reads_paths)
+        return rows
 
     def _report_unknown_columns(self, names: list[str]) -> None:
         names = [name for name in names if normalize_name(name) not in self._known_columns and not is_unnamed(name)]
@@ -197,10 +210,10 @@ def _check_records(X: Any) -> Any:
 
 
 def check_new_directory(directory: Path) -> None:
-    """Hidden files do not count: a creation that was killed leaves some."""
+    """Hidden files and copies of images do not count: a creation that was killed leaves some."""
     if (directory / JOURNAL).exists():
         raise InputError(f"{directory}: it already has a deployment, which is kept; name another directory")
-    if directory.exists() and any(not path.name.startswith(".") for path in directory.iterdir()):
+    if directory.exists() and any(path.name[0] != "." and path.name != IMAGE_DIRECTORY for path in directory.iterdir()):
         raise InputError(f"{directory}: the directory is not empty; name a new one")
 
 

@@ -2,6 +2,8 @@
 
 import io
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 from uuid import uuid4
 
@@ -12,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from otl_bench import __version__
 from otl_bench._numeric.rows import Array, is_table, stack_masks, validate_matrix
+from otl_bench.deployment.images import IMAGE_DIRECTORY, locate_images, store_image
 from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
 from otl_bench.deployment.journal import Journal
 from otl_bench.learners.inputs import SourceData
@@ -55,10 +58,22 @@ class Definition(BaseModel):
     files: FileLayout = FileLayout()
     config_text: str = ""  # for the report; only a deployment of a study has it
     import_directory: str | None = None
+    image_directory: Path | None = Field(default=None, exclude=True)  # None until the images are copied
 
     @property
     def label_type(self) -> LabelType:
         return get_label_type(self.n_classes)
+
+    @cached_property
+    def image_columns(self) -> dict[int, str]:
+        """The names of the image columns, by their index in a row."""
+        columns = self.input.columns if isinstance(self.input, TableInput) else []
+        return {index: column.name for index, column in enumerate(columns) if column.type == "image"}
+
+    def locate_images(self, X: Any) -> Any:
+        if not (self.image_columns and self.image_directory):
+            return X
+        return locate_images(X, list(self.image_columns.values()), self.image_directory)
 
     @property
     def is_study(self) -> bool:
@@ -68,6 +83,16 @@ class Definition(BaseModel):
 class StoredSources(NamedTuple):
     data: SourceData  # its labels are class numbers, or numeric
     order: Array | None
+
+
+def store_source_images(definition: Definition, sources: StoredSources, directory: Path) -> StoredSources:
+    """Copy the images into the deployment's `directory`, and return the sources with their digests."""
+    image_directory = definition.image_directory = directory.absolute() / IMAGE_DIRECTORY
+    X = sources.data.X
+    for name in definition.image_columns.values():
+        digests = X[name].map(lambda path: store_image(Path(path).read_bytes(), image_directory), na_action="ignore")
+        X = X.assign(**{name: digests.astype("str")})
+    return sources._replace(data=replace(sources.data, X=X))
 
 
 def serialize_definition(definition: Definition, sources: StoredSources) -> dict[str, bytes]:
@@ -97,7 +122,9 @@ def serialize_definition(definition: Definition, sources: StoredSources) -> dict
 
 
 def read_definition(journal: Journal) -> Definition:
-    return Definition.model_validate_json(journal.read_file(_DEFINITION))
+    definition = Definition.model_validate_json(journal.read_file(_DEFINITION))
+    definition.image_directory = journal.path.absolute().with_name(IMAGE_DIRECTORY)
+    return definition
 
 
 def read_sources(journal: Journal, definition: Definition) -> StoredSources:

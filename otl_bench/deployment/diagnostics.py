@@ -27,7 +27,7 @@ _BIN_COUNT = 10
 class ColumnDiagnosis(NamedTuple):
     name: str
     reliance: float  # how much the predictions change when the column is shuffled
-    distance: float | None  # in total variation; None without source values
+    distance: float | None  # in total variation; None without source values, and for images
     p_value: float | None  # Holm-adjusted
 
     @property
@@ -59,7 +59,7 @@ def diagnose_columns(model: LiveModel, texts: list[str], sources: SourceData) ->
         name, values = names[index], _get_column(X, index)
         reliance[name] = _measure_change(predictions, _predict_rows(model, _shuffle_column(X, index, order)))
         source_values = _get_source_column(sources, index, model.definition)
-        if source_values.count() > 1:
+        if source_values.count() > 1 and index not in model.definition.image_columns:
             samples = _measure_known_words(source_values, values) if name in text_names else (source_values, values)
             tests[name] = _compare_samples(*samples)
     p_values = adjust_holm({name: p_value for name, (_, p_value) in tests.items()})

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,11 @@ from otl_bench.learners.row_by_row import get_estimator_type
 from otl_bench.learners.sources import resolve_source_masks, validate_domain, validate_sample_weight
 from otl_bench.pipeline import TransferPipeline
 from otl_bench.preprocessing.base import Step
-from otl_bench.preprocessing.chain import accepts_tables
+from otl_bench.preprocessing.chain import accepts_tables, complete_steps
 from otl_bench.preprocessing.tabular import TabularEncoder
 from otl_bench.schema.columns import CellFormat, ColumnType, declare_column_types, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like
+from otl_bench.schema.images import is_image_column, list_image_columns
 from otl_bench.schema.inference import Schema, infer_schema
 from otl_bench.schema.label_types import NUMERIC
 
@@ -71,7 +73,7 @@ def define_from_model(
         model_input = MatrixInput(n_columns=target.shape[1], is_sparse=sp.issparse(target), allows_missing=has_missing)
     definition = Definition(
         algorithm=learner._get_model_name(),
-        model=describe_pipeline(pipeline, Describer()),
+        model=describe_pipeline(pipeline, Describer(), data.X),
         input=model_input,
         ignored_columns=ignored_columns,
         source_names=[] if y is None else names,
@@ -94,11 +96,13 @@ def _find_classes(y: Any, classes: Any) -> Array:
     return labels
 
 
-def describe_pipeline(pipeline: TransferPipeline, describer: Describer) -> Any:
-    """An encoder's model is pinned, so that a replay gets the same embeddings from any working directory."""
+def describe_pipeline(pipeline: TransferPipeline, describer: Describer, X: Any) -> Any:
+    """An encoder's models are pinned, so that a replay gets the same embeddings from any working directory."""
+    if list_image_columns(X):
+        pipeline.steps = [*complete_steps(pipeline.steps[:-1], X), pipeline.steps[-1]]
     for step in pipeline.steps:
-        if hasattr(step, "pin_model"):
-            step.pin_model()
+        if hasattr(step, "pin_models"):
+            step.pin_models(get_declared_types(X))
     return describer.describe(pipeline)
 
 
@@ -123,7 +127,9 @@ def _convert_sources(X: Any, first_step: Any, is_raw: bool) -> tuple[Any, Any]:
         frame = convert_to_frame(X)
         return frame.set_axis(list(map(str, frame.columns)), axis=1), form
     if not sp.issparse(X) and (is_raw or accepts_tables(first_step)) and np.ndim(X) == 1:
-        frame = declare_column_types(pd.DataFrame({"text": pd.array(X, "str")}), {"text": "text"})
+        frame = pd.DataFrame({"text": pd.array(X, "str")})
+        is_image = not is_raw and is_image_column(frame["text"], Path())
+        frame = declare_column_types(frame, {"text": "image" if is_image else "text"})
         return frame, "texts" if is_raw else "table"
     if isinstance(first_step, TabularEncoder):
         return first_step._convert_array(X, reset=True), "table"
@@ -136,7 +142,8 @@ def _convert_table(data: SourceData, first_step: Any, is_raw: bool) -> tuple[Sch
     if is_raw:
         schema, table = infer_schema([frame], {name: _get_stored_type(column) for name, column in frame.items()})
     else:
-        encoder = first_step if isinstance(first_step, TabularEncoder) else TabularEncoder()
+        encoder = getattr(first_step, "tabular", first_step)
+        encoder = encoder if isinstance(encoder, TabularEncoder) else TabularEncoder()
         schema, table = encoder.infer_schema(frame, data.y, data.domain, not hasattr(encoder, "n_features_in_"))
         encoder.set_params(types=None, ignore=None)  # they may name columns that are now dropped
     is_kept = frame.columns.isin(schema.types)

@@ -1,6 +1,6 @@
 """Read the files of `predict` and `update` as the study's were read, and write predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from otl_bench.io.options import ReadOptions, check_encoding
 from otl_bench.io.variables import convert_to_vector
 from otl_bench.results.export import format_csv_rows, unescape_formula
 from otl_bench.schema.cells import Cells
+from otl_bench.schema.images import get_table_directory, resolve_image_paths
 from otl_bench.schema.inference import find_column
 
 OUTPUT_SUFFIXES = (".csv", ".jsonl", ".parquet")
@@ -47,7 +48,7 @@ def predict_file(
     order = _sort_by_time(rows.X, layout)
     ids = rows.ids.iloc[order]
     with _name_file(path):
-        predictions = deployment._predict(select_rows(rows.X, order), Items("ids", ids))
+        predictions = deployment._predict(select_rows(rows.X, order), Items("ids", ids), reads_paths=True)
     frame = build_prediction_frame(ids.tolist(), predictions)
     return frame.iloc[np.argsort(order)], predictions.new_count
 
@@ -110,6 +111,7 @@ def _read_rows(
         if is_table(content):
             ids = _get_column(content, id_name or "id", "--id", path)
             labels = _get_column(content, layout.label or "label", "--label", path) if is_labeled else None
+            content = _resolve_images(content, deployment.definition.image_columns.values())
             return FileRows(content.drop(columns=[] if labels is None else labels.name), ids, labels)
     except ArgumentError as error:
         raise InputError(error.message) from None
@@ -157,6 +159,13 @@ def _parse_rows(
             errors.append(error)
     message = str(errors[0]).replace("`encoding:`", "--encoding").replace("`sheet:`", "--sheet")
     raise InputError(message.replace("has the column 'id'", "has the column 'id' (the default of --id)"))
+
+
+def _resolve_images(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """As in a study, a relative path starts at the file."""
+    image_names = set(map(normalize_name, names))
+    columns = {name: Cells(table[name]) for name in table if normalize_name(name) in image_names}
+    return table.assign(**{name: resolve_image_paths(x, get_table_directory(table)) for name, x in columns.items()})
 
 
 def _get_column(table: pd.DataFrame, name: str, option: str, path: Path) -> pd.Series:

@@ -31,7 +31,7 @@ type UnknownHandler = Callable[[list[str]], None]  # it gets the names of the co
 
 _MAX_RECORDS = 64  # the encoder reads fewer rows faster as dicts, and more as a DataFrame
 _EPOCH = datetime(1970, 1, 1)
-_DTYPES = {"numeric": "float64", "datetime": "datetime64[us]", "categorical": "category", "text": "str"}
+_DTYPES = {"numeric": "float64", "datetime": "datetime64[us]", "categorical": "category", "text": "str", "image": "str"}
 
 
 class AbsentColumnError(InputError):
@@ -70,7 +70,7 @@ class InputColumn(BaseModel):
 
 
 class TableInput(BaseModel):
-    """A row is an array with a number, a text, an ISO 8601 date or null for each column."""
+    """A row is an array with a number, a text, an ISO 8601 date, an image's digest or null for each column."""
 
     kind: Literal["table"] = "table"
     columns: list[InputColumn]

@@ -59,7 +59,7 @@ class LiveModel:
         if data.y is not None:
             data = replace(data, y=definition.label_type.decode_labels(data.y, learner_labels))
         if is_table(data.X) and isinstance(definition.input, TableInput):
-            data = replace(data, X=definition.input.convert_frame(data.X))
+            data = replace(data, X=definition.input.convert_frame(definition.locate_images(data.X)))
         # A study runs on one thread, and the last bits of a product depend on their number.
         with threadpool_limits(1 if definition.is_study else None, "blas"), model._isolate_generators():
             pipeline = build_model(definition.model)
@@ -76,7 +76,7 @@ class LiveModel:
         return self.transform_input(self.definition.input.decode_rows(texts))
 
     def transform_input(self, X: Any) -> Rows:
-        return self.pipeline.transform_rows(select_columns(X, self._kept_columns))
+        return self.pipeline.transform_rows(select_columns(self.definition.locate_images(X), self._kept_columns))
 
     @property
     def has_outputs(self) -> bool:

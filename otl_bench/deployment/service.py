@@ -31,6 +31,7 @@ type Label = bool | int | float | str
 
 _OPEN_PATHS = ("/health", "/docs", "/openapi.json")  # they need no token, and show no data
 _EXAMPLE_VALUES = {"numeric": 1.5, "categorical": "a category", "datetime": "2026-01-31", "text": "some words"}
+_EXAMPLE_VALUES["image"] = "the content of an image file, in base64"
 _SIZE_MESSAGE = "body: the limit is {:,} bytes; send fewer rows at a time"
 _IDS = Field(description="A text or an integer for each row, which no other row ever has.")
 _ROW_FORMS = "An object by column name, with null for a blank; for a matrix, a list of numbers or an object by index."

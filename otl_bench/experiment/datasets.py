@@ -15,15 +15,10 @@ def load_configured_dataset(dataset_config: DatasetConfig, config_directory: Pat
 
     Relative paths start at `config_directory`. With `keep_text`, the column that the key `text` names stays text.
     """
+    arguments = dataset_config.get_loader_arguments(config_directory)
     if isinstance(dataset_config, FilesConfig):
-        return _load_user_files(dataset_config, config_directory, keep_text)
-    arguments = dataset_config.model_dump()
-    load = getattr(datasets, f"load_{arguments.pop('kind').replace('-', '_')}")
-    return load(**arguments)
-
-
-def _load_user_files(config: FilesConfig, config_directory: Path, keep_text: bool) -> Dataset:
+        arguments["keep_text"] = keep_text
     try:
-        return datasets.load_files(**config.get_loader_arguments(config_directory), keep_text=keep_text)
+        return getattr(datasets, f"load_{dataset_config.kind.replace('-', '_')}")(**arguments)
     except ArgumentError as error:
         raise ConfigError(("dataset", *error.key_path), error.message) from None

@@ -1,9 +1,11 @@
-"""The pretrained text encoders that an algorithm's step `embed` names."""
+"""The pretrained models of an algorithm's step `embed`, which a table with images gets even if it is not listed."""
 
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 
 from otl_bench.config.components import AlgorithmConfig, StepConfig
+from otl_bench.datasets.domain import Dataset
 
 _STEP_NAME = "embed"
 
@@ -12,31 +14,36 @@ def uses_embeddings(algorithm: AlgorithmConfig) -> bool:
     return any(step.name == _STEP_NAME for step in algorithm.steps)
 
 
-def list_embedding_steps(algorithm: AlgorithmConfig) -> list[StepConfig]:
+def list_column_types(dataset: Dataset) -> set[str]:
+    return {record.type for record in dataset.column_records if not record.dropped_reason}
+
+
+def list_embedding_steps(algorithm: AlgorithmConfig, column_types: Collection[str]) -> list[StepConfig]:
     """List the algorithm's `embed` step, once for each combination of that step's tuned parameters."""
     if not uses_embeddings(algorithm):
-        return []
+        return [StepConfig(name=_STEP_NAME)] if "image" in column_types else []
     grid = {name: values for name, values in algorithm.tune.items() if name.startswith(f"{_STEP_NAME}.")}
     candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     return [algorithm.replace_parameters(candidate).steps[0] for candidate in candidates]
 
 
-def resolve_encoders(algorithm: AlgorithmConfig, config_directory: Path) -> tuple[AlgorithmConfig, dict[str, str]]:
+def resolve_encoders(
+    algorithm: AlgorithmConfig, config_directory: Path, column_types: Collection[str]
+) -> tuple[AlgorithmConfig, dict[str, str]]:
     """Give each model that is a directory beside the config its absolute path. Also return the models' revisions."""
-    if not uses_embeddings(algorithm):
+    if not (steps := list_embedding_steps(algorithm, column_types)):
         return algorithm, {}
-    from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, resolve_revision
+    from otl_bench.preprocessing.embedding_model import resolve_revision, select_models
 
-    def resolve_model(model: str) -> str:
-        return str(config_directory / model) if (config_directory / model).is_dir() else model
+    def resolve_model(model: str | None) -> str | None:
+        return str(config_directory / model) if model and (config_directory / model).is_dir() else model
 
-    revisions = {}
-    for step in list_embedding_steps(algorithm):
-        model = step.parameters.get("model", DEFAULT_MODEL)
-        revisions[model] = resolve_revision(resolve_model(model), step.parameters.get("revision"))
+    choices = [choice for step in steps for choice in select_models(step.parameters, column_types).values()]
+    revisions = {model: resolve_revision(str(resolve_model(model)), revision) for model, revision, _ in choices}
     algorithm = algorithm.model_copy(deep=True)
-    if "model" in (parameters := algorithm.steps[0].parameters):
-        parameters["model"] = resolve_model(parameters["model"])
-    models = algorithm.tune.get(f"{_STEP_NAME}.model", [])
-    models[:] = map(resolve_model, models)
+    for name in ("model", "image_model") if uses_embeddings(algorithm) else ():
+        if name in (parameters := algorithm.steps[0].parameters):
+            parameters[name] = resolve_model(parameters[name])
+        models = algorithm.tune.get(f"{_STEP_NAME}.{name}", [])
+        models[:] = map(resolve_model, models)
     return algorithm, revisions

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import scipy.sparse as sp
-from pandas.util import hash_array, hash_pandas_object
+from pandas.util import hash_array
 
 from otl_bench._numeric.rows import Array, Features, is_table
 from otl_bench.datasets.domain import Domain
+from otl_bench.schema.images import hash_table_rows
 
 _BLOCK_ROWS = 2**10  # hashed at a time, which bounds the temporary arrays
 
@@ -35,7 +36,7 @@ class OverlapIndex:
 def _hash_rows(X: Features) -> Array:
     """A zero adds nothing to the sum, so a dense row and its sparse form have the same hash."""
     if is_table(X):
-        return hash_pandas_object(X, index=False).to_numpy()
+        return hash_table_rows(X)
     hashes = []
     for start in range(0, X.shape[0], _BLOCK_ROWS):
         block = sp.csr_array(X[start : start + _BLOCK_ROWS])

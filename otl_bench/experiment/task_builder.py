@@ -64,7 +64,7 @@ def check_algorithm(task: Task, algorithm: AlgorithmConfig, index: int) -> None:
 def check_text_column(dataset: Dataset, experiment: ExperimentConfig) -> None:
     if not all(is_table(domain.X) for domain in dataset.domains.values()):
         index = [uses_embeddings(algorithm) for algorithm in experiment.algorithms].index(True)
-        raise ConfigError(("algorithms", index), "the step embed needs a text column, and the data has none")
+        raise ConfigError(("algorithms", index), "the step embed needs a text column or images, and the data has none")
 
 
 def _check_durations(schedule: LabelSchedule, order: str, dataset: Dataset) -> None:

@@ -61,7 +61,7 @@ def fit_features(steps: Sequence[Transformer], sources: SourceData, encodes_tabl
     is_external = bool(steps) and not isinstance(steps[0], Step)
     if is_table_like(X) and not (is_external and isinstance(X, list)):
         X = convert_to_frame(X)
-        steps = complete_steps(steps) if encodes_tables else steps
+        steps = complete_steps(steps, X) if encodes_tables else steps
     elif is_external or (steps and steps[0].accepts_tables):  # it may take texts, dicts or NaN
         X = X if getattr(X, "ndim", None) == 2 else np.array(X, object)
     else:

@@ -56,16 +56,20 @@ def accepts_tables(step: Transformer) -> bool:
     return getattr(step, "accepts_tables", False)
 
 
-def complete_steps(steps: Sequence[Transformer]) -> list[Transformer]:
-    """Return the steps for a table, with a TabularEncoder first unless the first step takes the columns as they are.
+def complete_steps(steps: Sequence[Transformer], table: Any) -> list[Transformer]:
+    """Return the steps for a table, with an encoder first unless the first step takes the columns as they are.
 
     A step from another library may select columns by name. A step that needs counts gets raw numbers.
     """
-    if steps and (not isinstance(steps[0], Step) or steps[0].accepts_tables or steps[0].requires_pairs):
-        return list(steps)
     from otl_bench.preprocessing.tabular import TabularEncoder
 
-    return [TabularEncoder(scale=not (steps and get_tags(steps[0]).input_tags.positive_only)), *steps]
+    if not steps or (isinstance(steps[0], Step) and not (steps[0].accepts_tables or steps[0].requires_pairs)):
+        steps = [TabularEncoder(scale=not (steps and get_tags(steps[0]).input_tags.positive_only)), *steps]
+    if isinstance(steps[0], TabularEncoder) and steps[0].has_images(table):
+        from otl_bench.preprocessing.embedding import TextEmbedder
+
+        return [TextEmbedder(tabular=steps[0]), *steps[1:]]
+    return list(steps)
 
 
 def fit_steps(

@@ -1,6 +1,7 @@
-"""The step `embed`: text columns as word features and the embeddings of a pretrained encoder."""
+"""The step `embed`: text and image columns as the embeddings of pretrained models, and text also as word features."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,35 +22,42 @@ from otl_bench._numeric.rows import (
     convert_to_dense_within_limit,
     validate_matrix,
 )
-from otl_bench._utils.parameters import Constraint, PositiveInt, require_integer, validate_parameters
+from otl_bench._utils.parameters import PositiveInt, String, require_integer, validate_parameters
 from otl_bench.errors import InputError, format_truncated_list
 from otl_bench.preprocessing.base import Step
-from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_texts
-from otl_bench.preprocessing.embedding_model import DEFAULT_MODEL, resolve_revision
+from otl_bench.preprocessing.embedding_encode import EncoderSpec, encode_items
+from otl_bench.preprocessing.embedding_model import DEFAULT_MODELS, resolve_revision, select_models
 from otl_bench.preprocessing.scaling import normalize_rows
 from otl_bench.preprocessing.tabular import TabularEncoder
 from otl_bench.preprocessing.tfidf import Tfidf
+from otl_bench.schema.cells import Cells
 from otl_bench.schema.columns import ColumnType, declare_column_types, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like
+from otl_bench.schema.images import get_table_directory, is_image_column, resolve_image_paths
 
 type TextInput = pd.DataFrame | Sequence[str] | MatrixLike
 
 
 class TextEmbedder(Step):
-    """Embeddings of text columns from a pretrained encoder, beside tf-idf words.
+    """Embeddings of text and images from pretrained models, beside tf-idf words.
 
     The output holds the other columns as TabularEncoder encodes them. Each text column adds two blocks of unit
-    norm: tf-idf weights of hashed words, and the embedding minus the sources' mean embedding. A missing or blank text
-    is 0 in both. Embeddings are cached on disk; computing one needs the extra `encoders`.
+    norm: tf-idf weights of hashed words, and the embedding minus the sources' mean embedding. A column of image paths
+    adds the second block only. A missing value is 0. Embeddings are cached on disk; computing one needs the extra
+    `encoders`.
 
     Parameters
     ----------
-    model : str
-        A sentence-transformers model with safetensors weights: its name on the Hugging Face hub, or a directory.
+    model : str, optional
+        A model with safetensors weights: its name on the Hugging Face hub, or a directory. It encodes the text or,
+        without a text column, the images. The defaults are "intfloat/e5-small-v2" and "facebook/dinov2-small".
     revision : str, optional
         A branch, tag or commit of a hub model. By default, the main branch as of the first use.
+    image_model, image_revision : str, optional
+        The same for the images, in a table that also has text.
     prefix : str
-        Prepended to each text. The default is what E5 models expect; most other models expect "".
+        Prepended to each text. The default is what E5 models expect; most other models expect "", with which
+        a model's own default prompt applies.
     max_tokens : int
         A text is truncated to this many tokens, or to the model's limit if that is lower.
     precision : {"auto", "bfloat16", "float32"}
@@ -59,13 +68,15 @@ class TextEmbedder(Step):
         Whether the word features include pairs of adjacent words.
     n_word_features : int
         The number of hash buckets for the words of each text column.
+    tabular : TabularEncoder, optional
+        The encoder of the words and the other columns. Its parameters replace the last two.
 
     Attributes
     ----------
     revision_ : str
-        The commit hash of a hub model, or the content digest of a directory.
+        The commit hash of a hub model, or the content digest of a directory. With two models, that of the text's.
     mean_embeddings_ : dict
-        The sources' mean embedding for each text column.
+        The sources' mean embedding for each text or image column.
 
     Examples
     --------
@@ -83,14 +94,17 @@ class TextEmbedder(Step):
     preserves_columns: ClassVar[bool] = False
     requires_fit: ClassVar[bool] = False  # it can be fitted on zero source rows
 
-    model: Annotated[str, Constraint("a string", lambda value: isinstance(value, str), (), str)] = DEFAULT_MODEL
-    revision: Annotated[str, Constraint("a string", lambda value: isinstance(value, str), (), str)] | None = None
-    prefix: Annotated[str, Constraint("a string", lambda value: isinstance(value, str), (), str)] = "query: "
+    model: String | None = None
+    revision: String | None = None
+    image_model: String | None = None
+    image_revision: String | None = None
+    prefix: String = "query: "
     max_tokens: Annotated[int, require_integer(4)] = 256
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     words: bool = True
     word_pairs: bool = False
     n_word_features: PositiveInt = 2**18
+    tabular: Any = None
 
     def fit(
         self,
@@ -99,14 +113,16 @@ class TextEmbedder(Step):
         coverage: ArrayLike | None = None,
         domain: ArrayLike | None = None,
     ) -> Self:
-        """Fit as TabularEncoder does, on a table or a sequence of texts."""
+        """Fit as TabularEncoder does, on a table, or on a sequence of texts or of image paths."""
         frame = _convert_to_frame(X)
         validate_data(self, frame, skip_check_array=True)
-        self._encoder_spec = self._resolve_encoder_spec()
-        self.revision_ = self._encoder_spec.revision
-        encoder = TabularEncoder(n_word_features=self.n_word_features if self.words else 1, word_pairs=self.word_pairs)
-        self.tabular_encoder_ = encoder.set_output(transform="default").fit(frame, y, coverage, domain)
-        _check_text_columns(encoder.column_types_)
+        validate_parameters(self)
+        default = TabularEncoder(n_word_features=self.n_word_features, word_pairs=self.word_pairs)
+        encoder = clone(self.tabular or default)
+        encoder.set_params(n_word_features=encoder.n_word_features if self.words else 1).set_output(transform="default")
+        self.tabular_encoder_ = encoder.fit_layout(frame, y, coverage, domain)
+        self._encoder_specs = self._resolve_encoder_specs(encoder.column_types_)
+        self.revision_ = next(iter(self._encoder_specs.values())).revision
         frame = encoder.align_table(frame)
         row_counts = pd.Series(len(frame) if coverage is None else coverage, frame.columns)
         frame = frame if row_counts.any() else frame[:0]  # without sources, these rows have yet to arrive
@@ -115,13 +131,13 @@ class TextEmbedder(Step):
         self._n_table_features = len(is_word) if self.words else self._n_other_features
 
         self.mean_embeddings_ = {}
-        for label in encoder.text_columns_:
-            embeddings = self._compute_embeddings(self._encoder_spec, _read_texts(frame[label]))
-            text_count = np.count_nonzero(embeddings.any(axis=1))
-            self.mean_embeddings_[label] = embeddings.sum(axis=0) / max(text_count, 1)
+        for label in (name for name, value in encoder.column_types_.items() if value in self._encoder_specs):
+            embeddings = self._embed_column(frame, label)
+            item_count = np.count_nonzero(embeddings.any(axis=1))
+            self.mean_embeddings_[label] = embeddings.sum(axis=0) / max(item_count, 1)
 
         self.tfidf_steps_ = []
-        if self.words:
+        if self.words and encoder.text_columns_:
             # Tfidf needs a row. With a coverage of 0, one empty row gives every word an idf of 1.
             counts = encoder.transform(frame) if len(frame) else sp.csr_array((1, len(is_word)))
             for label, block in zip(encoder.text_columns_, self._split_word_blocks(counts), strict=True):
@@ -135,33 +151,33 @@ class TextEmbedder(Step):
         frame = self.tabular_encoder_.align_table(_convert_to_frame(X))
         table_features = self.tabular_encoder_.transform(frame)
         blocks = [table_features[:, : self._n_other_features]]
-        if self.words:
+        if self.tfidf_steps_:
             word_blocks = self._split_word_blocks(table_features)
             blocks += [tfidf.transform(block) for tfidf, block in zip(self.tfidf_steps_, word_blocks, strict=True)]
         for label, mean_embedding in self.mean_embeddings_.items():
-            embeddings = self._compute_embeddings(self._encoder_spec, _read_texts(frame[label]))
+            embeddings = self._embed_column(frame, label)
             embeddings[embeddings.any(axis=1)] -= mean_embedding
             blocks.append(normalize_rows(embeddings))
-        if self.words:
+        if self.words and sp.issparse(table_features):
             return validate_matrix(sp.hstack([sp.csr_array(block) for block in blocks], format="csr"))
         return np.hstack([convert_to_dense_within_limit(block, "embed") for block in blocks])
 
-    def cache_embeddings(self, frames: Iterable[TextInput]) -> None:
-        """Encode the texts of the typed `frames` that the disk cache lacks, under one progress bar, without a fit."""
-        texts = []
-        for frame in map(_convert_to_frame, frames):
-            types = get_declared_types(frame)
-            _check_text_columns(types)
-            texts += [text for name in types if types[name] == "text" for text in _read_texts(frame[name])]
-        self._compute_embeddings(self._resolve_encoder_spec(), texts)
+    def cache_embeddings(self, tables: Sequence[TextInput]) -> None:
+        """Encode what the disk cache lacks of the equally typed `tables`, under one progress bar for each model."""
+        frames = list(map(_convert_to_frame, tables))
+        types = get_declared_types(frames[0])
+        for column_type, spec in self._resolve_encoder_specs(types).items():
+            names = [name for name in types if types[name] == column_type]
+            items = [item for frame in frames for name in names for item in _read_items(frame, name, column_type)]
+            self._compute_embeddings(spec, items)
 
-    def pin_model(self) -> None:
+    def pin_models(self, types: Mapping[str, ColumnType]) -> None:
         """Set the parameters to the absolute path of a model directory, or to the commit of a hub model."""
         validate_parameters(self)
-        if Path(self.model).is_dir():
-            self.model = str(Path(self.model).resolve())
-        else:
-            self.revision = resolve_revision(self.model, self.revision)
+        for model, revision, prefix in select_models(vars(self), types.values()).values():
+            is_local = Path(model).is_dir()
+            setattr(self, f"{prefix}model", str(Path(model).resolve()) if is_local else model)
+            setattr(self, f"{prefix}revision", revision if is_local else resolve_revision(model, revision))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return TabularEncoder's names, then names such as `review_embedding17`."""
@@ -178,23 +194,40 @@ class TextEmbedder(Step):
 
     def transform_feature_mask(self, mask: Array) -> Array:
         table_mask = self.tabular_encoder_.transform_feature_mask(mask)[: self._n_table_features]
+        column_mask = self.tabular_encoder_.select_columns(mask, self.mean_embeddings_)
         dimensions = [len(mean_embedding) for mean_embedding in self.mean_embeddings_.values()]
-        return np.concatenate([table_mask, np.repeat(self.tabular_encoder_.select_text_columns(mask), dimensions)])
+        return np.concatenate([table_mask, np.repeat(column_mask, dimensions)])
 
     def _split_word_blocks(self, table_features: Matrix) -> list[Matrix]:
         """TabularEncoder puts the word counts of each text column after all other features."""
-        starts = range(self._n_other_features, self._n_table_features, self.n_word_features)
-        return [table_features[:, start : start + self.n_word_features] for start in starts]
+        width = self.tabular_encoder_.n_word_features
+        starts = range(self._n_other_features, self._n_table_features, width)
+        return [table_features[:, start : start + width] for start in starts]
 
-    def _resolve_encoder_spec(self) -> EncoderSpec:
+    def _resolve_encoder_specs(self, types: Mapping[str, ColumnType]) -> dict[str, EncoderSpec]:
+        """Return an encoder for each column type that needs one."""
         validate_parameters(self)
-        return EncoderSpec(self.model, resolve_revision(self.model, self.revision), self.max_tokens, self.precision)
+        if DEFAULT_MODELS.keys().isdisjoint(types.values()):
+            columns = format_truncated_list(f"{name} ({column_type})" for name, column_type in types.items())
+            raise InputError(
+                f"embed: no column has the type text or image; declare one with `types`. The columns are: {columns}"
+            )
+        options = {"text": (self.max_tokens, not self.prefix), "image": ()}
+        return {
+            name: EncoderSpec(name, model, resolve_revision(model, revision), self.precision, options[name])
+            for name, (model, revision, _) in select_models(vars(self), types.values()).items()
+        }
 
-    def _compute_embeddings(self, spec: EncoderSpec, texts: list[str]) -> Array:
-        """Return a row of unit norm for each text, and a row of zeros for a blank one."""
-        # The prefix alone is always encoded, so the dimension is known without any text.
-        vectors = encode_texts(spec, [self.prefix + text for text in ["", *texts]])[1:].astype(np.float64)
-        vectors[[not text for text in texts]] = 0
+    def _embed_column(self, frame: pd.DataFrame, name: str) -> Array:
+        column_type = self.tabular_encoder_.column_types_[name]
+        return self._compute_embeddings(self._encoder_specs[column_type], _read_items(frame, name, column_type))
+
+    def _compute_embeddings(self, spec: EncoderSpec, items: list[str]) -> Array:
+        """Return a row of unit norm for each item, and a row of zeros for a blank one."""
+        prefix = self.prefix if spec.column_type == "text" else ""
+        # A blank item is always encoded, so the dimension is known without any other.
+        vectors = encode_items(spec, [prefix + item for item in ["", *items]])[1:].astype(np.float64)
+        vectors[[not item for item in items]] = 0
         return normalize_rows(vectors)
 
     def __sklearn_tags__(self) -> Tags:
@@ -209,20 +242,19 @@ def _convert_to_frame(X: TextInput) -> pd.DataFrame:
     if is_table_like(X):
         return convert_to_frame(X)
     values = None if sp.issparse(X) else np.asarray(X, object)
-    if values is None or values.ndim != 1 or not all(isinstance(value, str) for value in values[pd.notna(values)]):
+    is_vector = values is not None and values.ndim == 1
+    if not (is_vector and all(isinstance(value, str | PathLike) for value in values[pd.notna(values)])):  # type: ignore[index]
         raise InputError(
-            "embed: X must be a table with a text column or a sequence of texts; in a config, `embed` must be the "
-            "first step, on raw text (the key `text`, `types`, or a kind such as `sentiment-text`)"
+            "embed: X must be a table with a text column or an image column, or a sequence of texts or of paths; in a "
+            "config, `embed` must be the first step, on raw text (the key `text`, `types`, or a kind such as "
+            "`sentiment-text`)"
         )
-    return declare_column_types(pd.DataFrame({"text": values}), {"text": "text"})
+    frame = pd.DataFrame({"text": values})
+    return declare_column_types(frame, {"text": "image" if is_image_column(frame["text"], Path()) else "text"})
 
 
-def _check_text_columns(types: Mapping[str, ColumnType]) -> None:
-    if "text" not in types.values():
-        columns = format_truncated_list(f"{name} ({column_type})" for name, column_type in types.items())
-        raise InputError(f"embed: no column has the type text; declare one with `types`. The columns are: {columns}")
-
-
-def _read_texts(column: pd.Series) -> list[str]:
-    """Return the texts without surrounding white space, and "" for a missing value."""
-    return [text.strip() for text in column.astype("str").fillna("")]
+def _read_items(frame: pd.DataFrame, name: str, column_type: str) -> list[str]:
+    """Return the texts without surrounding white space or the images' paths, and "" for a missing value."""
+    if column_type == "image":
+        return resolve_image_paths(Cells(frame[name]), get_table_directory(frame)).fillna("").tolist()
+    return [text.strip() for text in frame[name].astype("str").fillna("")]

@@ -1,6 +1,5 @@
-"""The disk cache of text embeddings: one SQLite file for each model revision, token limit and precision."""
+"""The disk cache of embeddings: one SQLite file for each model revision and its settings."""
 
-import hashlib
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,17 +17,13 @@ type Vector = NDArray[np.float32]
 _BUSY_TIMEOUT_SECONDS = 60
 _KEYS_PER_QUERY = 500
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS embeddings (text_digest BLOB PRIMARY KEY, vector BLOB NOT NULL, crc INTEGER);
+CREATE TABLE IF NOT EXISTS embeddings (digest BLOB PRIMARY KEY, vector BLOB NOT NULL, crc INTEGER);
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 """
 
 
-def compute_text_digest(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()
-
-
 class EmbeddingCache:
-    """Maps the SHA-256 of a text to its little-endian float32 vector. Each write is one transaction."""
+    """Maps the SHA-256 of a text or an image to its little-endian float32 vector. Each write is one transaction."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -39,7 +34,7 @@ class EmbeddingCache:
         with self._connect() as connection:
             for batch in batched(digests, _KEYS_PER_QUERY, strict=False):
                 placeholders = ", ".join("?" * len(batch))
-                query = f"SELECT text_digest, vector, crc FROM embeddings WHERE text_digest IN ({placeholders})"
+                query = f"SELECT digest, vector, crc FROM embeddings WHERE digest IN ({placeholders})"
                 for digest, vector, crc in connection.execute(query, batch):
                     if zlib.crc32(vector) == crc:  # SQLite does not detect a changed value
                         vectors[digest] = np.frombuffer(vector, "<f4")

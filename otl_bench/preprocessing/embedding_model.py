@@ -1,25 +1,44 @@
-"""Identify and download a sentence-transformers model, without importing PyTorch or scikit-learn."""
+"""Identify and download a pretrained model, without importing PyTorch or scikit-learn."""
 
-import hashlib
 import logging
 import re
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from otl_bench._utils.files import acquire_lock, write_bytes
-from otl_bench._utils.hashing import compute_digest
+from otl_bench._utils.hashing import compute_digest, compute_file_digest
 from otl_bench.datasets.download import get_data_directory
 from otl_bench.errors import InputError
 
-DEFAULT_MODEL = "intfloat/e5-small-v2"
+DEFAULT_MODELS = {"text": "intfloat/e5-small-v2", "image": "facebook/dinov2-small"}  # by column type
 
 _COMMIT_HASH = re.compile(r"[0-9a-f]{40}")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # Configuration, tokenizer and safetensors files. Code and pickles are never downloaded.
 _MODEL_SUFFIXES = (".json", ".txt", ".model", ".codes", ".jinja", ".safetensors")
 _PICKLED_WEIGHTS = {"pytorch_model.bin": "model.safetensors", "adapter_model.bin": "adapter_model.safetensors"}
+
+
+class ModelChoice(NamedTuple):
+    model: str
+    revision: str | None
+    parameter_prefix: str  # of the step's parameters that name these two
+
+
+def select_models(parameters: Mapping[str, Any], column_types: Collection[str]) -> dict[str, ModelChoice]:
+    """Return the model for each of `column_types` that has one, from the parameters of `embed`."""
+    has_image_parameters = "text" in column_types or parameters.get("image_model") or parameters.get("image_revision")
+    prefixes = {"text": "", "image": "image_" if has_image_parameters else ""}
+    return {
+        name: ModelChoice(
+            parameters.get(f"{prefix}model") or DEFAULT_MODELS[name], parameters.get(f"{prefix}revision"), prefix
+        )
+        for name, prefix in prefixes.items()
+        if name in column_types
+    }
 
 
 def get_embedding_directory() -> Path:
@@ -56,36 +75,23 @@ def _read_commit(record: Path) -> str | None:
 
 def _query_commit(model: str, revision: str | None) -> str:
     require_encoder_libraries()
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub
 
     try:
-        # This call falls back on the hub's local cache when offline. The snapshot directory is named by the commit.
-        return Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
+        return huggingface_hub.resolve_revision(model, revision=revision).resolved  # offline, from the hub's cache
     except Exception as error:  # the errors of the hub client and of its HTTP library share no other base class
         raise InputError(format_load_error(model, error)) from error
 
 
 def _compute_directory_digest(directory: Path) -> str:
-    digests = {}
-    for path in directory.rglob("*"):
-        if path.suffix in _MODEL_SUFFIXES and path.is_file():
-            status = path.stat()
-            digest = _compute_file_digest(path.resolve(), status.st_size, status.st_mtime_ns)
-            digests[path.relative_to(directory).as_posix()] = digest
-    return compute_digest(digests)
-
-
-@cache
-def _compute_file_digest(path: Path, size: int, modification_time: int) -> str:
-    """`size` and `modification_time` invalidate the memoized digest."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    paths = [path for path in directory.rglob("*") if path.suffix in _MODEL_SUFFIXES and path.is_file()]
+    return compute_digest({path.relative_to(directory).as_posix(): compute_file_digest(path) for path in paths})
 
 
 def require_encoder_libraries() -> None:
     if find_spec("sentence_transformers") is None:
         raise InputError(
-            "the step `embed` needs sentence-transformers, which is not installed: "
+            "the step `embed`, for text and images, needs sentence-transformers, which is not installed: "
             "run pip install '.[encoders]' in the clone"
         )
 

@@ -53,7 +53,7 @@ class TableLayout:
     def __init__(
         self, schema: Schema, table: pd.DataFrame, covered: Collection[str], scale: bool, max_categories: int | None
     ) -> None:
-        self.types = {name: value for name, value in schema.types.items() if value != "text"}
+        self.types = {name: value for name, value in schema.types.items() if value not in ("text", "image")}
         self.formats = schema.formats
         blank = set(table.columns[table.count() == 0])
         # Blank cells do not tell what a column will hold, so such a column takes numbers and words alike.

@@ -1,6 +1,7 @@
 """The step that turns a table of mixed types into a feature matrix."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self
 
@@ -21,13 +22,15 @@ from otl_bench._numeric.rows import (
     convert_to_dense_within_limit,
     stack_rows,
 )
+from otl_bench._utils.names import normalize_name
 from otl_bench._utils.parameters import PositiveInt, validate_parameters
-from otl_bench.errors import InputError
+from otl_bench.errors import DroppedColumnWarning, InputError
 from otl_bench.preprocessing.base import Step
 from otl_bench.preprocessing.table_layout import ParsedRows, TableLayout
 from otl_bench.schema.cells import MISSING_MARKERS, Cells
 from otl_bench.schema.columns import ColumnType, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like, match_columns
+from otl_bench.schema.images import get_table_directory, is_image_column
 from otl_bench.schema.inference import Schema, find_column, infer_schema
 from otl_bench.schema.records import CELL_ERRORS
 from otl_bench.schema.words import count_words
@@ -47,11 +50,12 @@ class TabularEncoder(Step):
     standardize it along the stream.
 
     `X` is a pandas or polars DataFrame, a list of dicts, or an array. Columns are matched by name. The output is
-    sparse if there is a text column, or if it is large or wide and mostly categorical.
+    sparse if there is a text column, or if it is large or wide and mostly categorical. Images get no features here:
+    a pipeline adds `TextEmbedder` for them.
 
     Parameters
     ----------
-    types : mapping of column name to {"numeric", "categorical", "datetime", "text"}, optional
+    types : mapping of column name to {"numeric", "categorical", "datetime", "text", "image"}, optional
         Overrides of the inferred types. A column named here is never dropped. In a config, use the data set's `types`.
     ignore : list of column names, optional
         Columns that are not features.
@@ -117,6 +121,14 @@ class TabularEncoder(Step):
         `coverage` holds, for each column, the number of rows whose source has it. The other rows' cells are missing.
         Where it is 0, the cells give only the column's type, so they may be target rows that have yet to arrive.
         """
+        self.fit_layout(X, y, coverage, domain)
+        for name in (name for name, value in self.column_types_.items() if value == "image"):
+            message = f"the column {name!r} is dropped: TabularEncoder does not encode images, and TextEmbedder does"
+            warnings.warn(message, DroppedColumnWarning, stacklevel=2)
+        return self
+
+    def fit_layout(self, X: MatrixLike, y: Any, coverage: ArrayLike | None, domain: ArrayLike | None) -> Self:
+        """Fit for a caller that encodes the images."""
         validate_parameters(self)
         if is_table_like(X):
             frame = convert_to_frame(X)
@@ -157,6 +169,17 @@ class TabularEncoder(Step):
             raise InputError(f"TabularEncoder: no column is left of {list(frame)}; `types` keeps an identifier")
         return schema, table
 
+    def has_images(self, frame: pd.DataFrame) -> bool:
+        """Return whether `fit` would find a column of images, without converting any column."""
+        types: dict[Any, ColumnType | None] = {**get_declared_types(frame)}
+        overrides = dict(self.types or {}) | dict.fromkeys(self.ignore or ())
+        names = {normalize_name(str(name)): name for name in frame.columns} if overrides else {}
+        types |= {names.get(normalize_name(str(name))): value for name, value in overrides.items()}
+        candidates = (index for index, name in enumerate(frame.columns) if name not in types)
+        kinds = [dtype.kind for dtype in frame.dtypes.tolist()]
+        columns = (frame.iloc[:, index] for index in candidates if kinds[index] == "O")
+        return "image" in types.values() or any(is_image_column(item, get_table_directory(frame)) for item in columns)
+
     def transform(self, X: MatrixLike) -> Matrix:
         """Encode each row, independently of the other rows."""
         if "column_types_" not in vars(self):  # scikit-learn's check takes as long as encoding a row
@@ -192,12 +215,12 @@ class TabularEncoder(Step):
         """The shared hash buckets derive from every column."""
         is_selected: dict[str | None, bool] = dict(zip(self._input_names, mask, strict=True))
         is_selected[None] = all(is_selected[column] for column, _, _ in self._layout.features if column is not None)
-        words = np.repeat(self.select_text_columns(mask), self.n_word_features)
+        words = np.repeat(self.select_columns(mask, self.text_columns_), self.n_word_features)
         return np.concatenate([[is_selected[column] for column, _, _ in self._layout.features], words]).astype(bool)
 
-    def select_text_columns(self, mask: Array) -> Array:
-        """Reduce a mask of the input columns to one of `text_columns_`."""
-        return np.asarray(mask)[[self._input_names.index(name) for name in self.text_columns_]]
+    def select_columns(self, mask: Array, names: Iterable[str]) -> Array:
+        """Reduce a mask of the input columns to one of the columns `names`."""
+        return np.asarray(mask)[[self._input_names.index(name) for name in names]]
 
     def align_table(self, X: MatrixLike) -> pd.DataFrame:
         """Return `X` as a DataFrame whose columns have the names that they had in `fit`."""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 if TYPE_CHECKING:
     import pandas as pd
 
-type ColumnType = Literal["numeric", "categorical", "datetime", "text"]
+type ColumnType = Literal["numeric", "categorical", "datetime", "text", "image"]
 
-COLUMN_TYPES: tuple[ColumnType, ...] = ("numeric", "categorical", "datetime", "text")
+COLUMN_TYPES: tuple[ColumnType, ...] = ("numeric", "categorical", "datetime", "text", "image")
 DECIMAL_MARKS = (".", ",")
 _ATTRIBUTE = "column_types"
 

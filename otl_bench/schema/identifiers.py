@@ -26,6 +26,8 @@ def is_identifier(column: pd.Series, column_type: ColumnType, groups: Sequence[A
     Raise ArgumentError if the values could be an identifier or a measurement, and the choice changes the result.
     The labels decide only whether to raise, so no result depends on them.
     """
+    if column_type == "image":
+        return False
     has_key_name = bool(_KEY_NAME.fullmatch(column.name))
     largest_group = max(groups, key=len)
     if column_type in ("categorical", "text"):

@@ -21,6 +21,7 @@ from otl_bench.schema.columns import (
     declare_column_types,
 )
 from otl_bench.schema.identifiers import is_identifier
+from otl_bench.schema.images import get_table_directory, is_image_column, resolve_image_paths
 from otl_bench.schema.labels import bin_labels
 from otl_bench.schema.numbers import choose_decimal_marks
 from otl_bench.schema.types import convert_column, infer_column_type
@@ -78,7 +79,7 @@ def infer_schema(
         raise ArgumentError(("decimal",), format_unknown_name_error("decimal", str(decimal), DECIMAL_MARKS))
     reasons = {name: "row names" for name in names if is_unnamed(name) and name not in declared} | dict(excluded or {})
     cells = [{name: Cells(column) for name, column in table.items()} for table in tables]
-    inferred = {name: declared.get(name) or _infer_type(cells, name, name in reasons) for name in names}
+    inferred = {name: declared.get(name) or _infer_type(tables, cells, name, name in reasons) for name in names}
     used_types = {name: value for name, value in inferred.items() if name not in reasons}
     formats: dict[str, CellFormat] = {}
     frames = []
@@ -89,7 +90,10 @@ def infer_schema(
         for name in filter(columns.__contains__, used_types):
             cell_format = CellFormat(marks.get(name, decimal), day_first, formats.get(name, CellFormat()).unit)
             try:
-                converted[name], cell_format = convert_column(columns.pop(name), used_types[name], cell_format)
+                if used_types[name] == "image":
+                    converted[name] = resolve_image_paths(columns.pop(name), get_table_directory(table))
+                else:
+                    converted[name], cell_format = convert_column(columns.pop(name), used_types[name], cell_format)
             except InputError as error:
                 raise InputError(f"{error}; {_ADVICE}" if name not in declared else str(error)) from None
             formats.setdefault(name, cell_format)
@@ -110,7 +114,11 @@ def infer_schema(
     return schema, declare_column_types(features[list(schema.types)], schema.types)
 
 
-def _infer_type(cells: Sequence[Mapping[str, Cells]], name: str, is_dropped: bool) -> ColumnType:
+def _infer_type(
+    tables: Sequence[pd.DataFrame], cells: Sequence[Mapping[str, Cells]], name: str, is_dropped: bool
+) -> ColumnType:
+    if any(is_image_column(table[name], get_table_directory(table)) for table in tables if name in table):
+        return "image"
     try:
         return infer_column_type([columns[name] for columns in cells if name in columns])
     except InputError:

@@ -72,9 +72,9 @@ def convert_column(
         return parse_numbers(cells, cell_format)
     if column_type == "datetime":
         return parse_dates(cells, cell_format)
-    markers = MISSING_MARKERS if column_type == "categorical" else ("",)
+    markers = ("",) if column_type == "text" else MISSING_MARKERS
     texts = pd.array([None if text.lower() in markers else text for text in cells.texts], "str")
-    if column_type == "text":
+    if column_type != "categorical":
         return texts.take(cells.codes), cell_format
     codes, categories = texts.factorize()
     return pd.Categorical.from_codes(np.take(codes, cells.codes), categories, validate=False), cell_format

@@ -172,11 +172,11 @@ def test_a_changed_bit_in_a_cached_vector_is_detected(step, tmp_path):
 
 
 def test_the_hub_is_asked_for_a_revision_once(model_directory, monkeypatch):
-    hub = types.SimpleNamespace(hf_hub_download=lambda *_, **__: f"snapshots/{'a' * 40}/config.json")
+    hub = types.SimpleNamespace(resolve_revision=Mock(return_value=Mock(resolved="a" * 40)))
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
     monkeypatch.setattr(embedding_model, "find_spec", lambda _: object())
     assert resolve_revision("intfloat/e5-small-v2") == "a" * 40
-    hub.hf_hub_download = Mock(side_effect=OSError("offline"))
+    hub.resolve_revision = Mock(side_effect=OSError("offline"))
     assert resolve_revision("intfloat/e5-small-v2") == "a" * 40
     assert resolve_revision("a/b", "b" * 40) == "b" * 40
     with pytest.raises(InputError, match="cannot load model 'a/b': offline"):
