@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from otl_bench.learners.boosting import GradientBoosting as GradientBoosting
     from otl_bench.learners.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from otl_bench.learners.bottleneck import Bottleneck as Bottleneck
+    from otl_bench.learners.cdol import CDOL as CDOL
     from otl_bench.learners.external import Incremental as Incremental
     from otl_bench.learners.external import IncrementalRegressor as IncrementalRegressor
     from otl_bench.learners.extra_trees import ExtraTrees as ExtraTrees
@@ -44,11 +45,14 @@ if TYPE_CHECKING:
     from otl_bench.learners.least_squares import RLSRegressor as RLSRegressor
     from otl_bench.learners.logistic import JointLogistic as JointLogistic
     from otl_bench.learners.logistic import PriorLogistic as PriorLogistic
+    from otl_bench.learners.marline import MARLINE as MARLINE
+    from otl_bench.learners.melanie import Melanie as Melanie
     from otl_bench.learners.multisource import HetOTLMS as HetOTLMS
     from otl_bench.learners.multisource import HomOTLMS as HomOTLMS
     from otl_bench.learners.naive_bayes import NaiveBayes as NaiveBayes
     from otl_bench.learners.neighbors import KNN as KNN
     from otl_bench.learners.neighbors import KNNRegressor as KNNRegressor
+    from otl_bench.learners.oddm import HomOTLODDM as HomOTLODDM
     from otl_bench.learners.pa_regressors import HomOTLMSRegressor as HomOTLMSRegressor
     from otl_bench.learners.pa_regressors import PAIORegressor as PAIORegressor
     from otl_bench.learners.pa_regressors import PARegressor as PARegressor
@@ -60,6 +64,7 @@ if TYPE_CHECKING:
     from otl_bench.learners.third_party import AdaptiveRandomForestRegressor as AdaptiveRandomForestRegressor
     from otl_bench.learners.third_party import RiverLogistic as RiverLogistic
     from otl_bench.learners.third_party import VowpalWabbit as VowpalWabbit
+    from otl_bench.learners.tradaboost import TrAdaBoost as TrAdaBoost
     from otl_bench.learners.trivial import Majority as Majority
     from otl_bench.learners.trivial import MeanRegressor as MeanRegressor
     from otl_bench.learners.trivial import NoChange as NoChange

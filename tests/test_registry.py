@@ -33,7 +33,7 @@ def test_the_parsed_declaration_equals_the_class(kind, config_name):
     expected = {
         field.name: describe_constraint(get_constraint(field.type))
         for field in dataclasses.fields(component_class)
-        if field.name not in ("columns", "random_state", "source_models")
+        if field.name not in ("columns", "random_state", "source_models", "tabular")
     }
     actual = {name: describe_constraint(constraint) for name, constraint in spec.constraints.items()}
     if kind == "method":

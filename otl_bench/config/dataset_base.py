@@ -1,7 +1,7 @@
 """The base of every `dataset` section."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from otl_bench.config.section import Section, build_choice_validator
 from otl_bench.schema.label_types import LABEL_TYPES
@@ -10,6 +10,8 @@ LabelTypeName = Annotated[str, build_choice_validator("label type", LABEL_TYPES)
 
 
 class DatasetConfig(Section):
+    default_order: ClassVar[str] = "shuffled"  # unless the rows are in time order
+    sweep_keys: ClassVar[tuple[str, ...]] = ()
     kind: str
 
     @property

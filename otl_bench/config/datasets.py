@@ -1,14 +1,16 @@
 """The `dataset` section of a config for each built-in data set. Its keys are the loader's parameters."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from otl_bench.config.dataset_base import DatasetConfig, LabelTypeName
 from otl_bench.config.files import FilesConfig, ImagesConfig
 from otl_bench.config.section import ConfigError, Name, build_choice_validator, check_distinct, check_name
+from otl_bench.config.synthetic import SyntheticConfig
 from otl_bench.datasets.names import (
     AMAZON_DIRECTORIES,
+    CDOL_STREAMS,
     DATASETS,
     DISTORTIONS,
     LANGUAGES,
@@ -86,6 +88,17 @@ class OfficeCaltechImagesConfig(DatasetConfig):
         return list(OFFICE_CALTECH_DOMAINS)
 
 
+class CdolConfig(DatasetConfig):
+    default_order: ClassVar[str] = "stored"  # in the files' own order, the labels repeat with a period of 3
+    kind: Literal["cdol"]
+
+    def get_domain_names(self) -> list[str]:
+        return list(CDOL_STREAMS)
+
+    def get_default_tasks(self, names: list[str]) -> dict[str, list[str]]:
+        return {name: [] for name in names}
+
+
 class TableDatasetConfig(DatasetConfig):
     kind: Literal[*TABLE_DATASETS]  # type: ignore[valid-type]
     label_type: LabelTypeName | None = Field(None, exclude=True)
@@ -125,6 +138,8 @@ AnyDatasetConfig = Annotated[
     | SentimentConfig
     | ReutersConfig
     | TableDatasetConfig
+    | CdolConfig
+    | SyntheticConfig
     | OfficeCaltechImagesConfig
     | FilesConfig
     | ImagesConfig,

@@ -89,8 +89,8 @@ class ExperimentConfig(BaseExperimentConfig):
     def resolve_defaults(self, is_ordered: bool) -> Self:
         """Return a copy with the defaults that depend on whether the data set has a temporal order."""
         experiment = self.model_copy()
-        if is_ordered and "order" not in self.model_fields_set:
-            experiment.order = "file"
+        if "order" not in self.model_fields_set and (is_ordered or self.dataset.default_order != self.order):
+            experiment.order = "file" if is_ordered else self.dataset.default_order
         if experiment.order == "file" and not self.resample_sources and "replicates" not in self.model_fields_set:
             experiment.replicates = 1
         return experiment
@@ -118,7 +118,7 @@ class ExperimentConfig(BaseExperimentConfig):
         A value that all of them share under their default labels is the setting of the tables, not of a row.
         """
         name = self.sweep[sweep_number].parameter
-        if name in TASK_PARAMETERS:
+        if self.sweep[sweep_number].changes_task:
             return self.algorithms
         rows = [row for row in self.algorithms if row.class_path in swept_classes or name in row.get_parameter_names()]
         values = [row.get_own_parameters(self.features).get(name, ...) for row in rows]
@@ -131,7 +131,7 @@ class ExperimentConfig(BaseExperimentConfig):
     def check_sweep_parameter(self, sweep_number: int, constructor_parameters: list[str]) -> None:
         """`constructor_parameters` are those of the users' classes."""
         names = {name for algorithm in self.algorithms for name in algorithm.get_parameter_names()}
-        valid_names = sorted({*TASK_PARAMETERS, *names, *constructor_parameters})
+        valid_names = sorted({*TASK_PARAMETERS, *self.dataset.sweep_keys, *names, *constructor_parameters})
         check_name("parameter", self.sweep[sweep_number].parameter, valid_names, "sweep", sweep_number, "parameter")
 
     @model_validator(mode="after")
@@ -145,6 +145,8 @@ class ExperimentConfig(BaseExperimentConfig):
             raise ConfigError(("costs",), "`costs` needs categorical labels, but they are numeric")
         if self.costs and "metrics" not in self.model_fields_set:
             self.metrics = ["cost", "mistakes"]
+        if self.dataset.kind == "synthetic" and "metrics" not in self.model_fields_set:
+            self.metrics = [self.metrics[0], "regret", *(name for name in self.metrics[1:] if name != "time")]
         has_pairs = getattr(self.dataset, "pairs", None) is not None
         if has_pairs and self.tasks is None:
             raise ConfigError(("dataset", "pairs"), "pairs map one side to the other, so the config must list `tasks`")
@@ -157,6 +159,7 @@ class ExperimentConfig(BaseExperimentConfig):
             except ConfigError as error:
                 raise ConfigError(("algorithms", index, *error.key_path), str(error)) from None
         for number, sweep in enumerate(self.sweep):
+            sweep.attach_dataset(self.dataset, "sweep", number)
             if not any(map(sweep.requires_signature, self.algorithms)):
                 self.check_sweep_parameter(number, [])
             sweep.check_values(self.algorithms, "sweep", number)
@@ -170,6 +173,8 @@ class ExperimentConfig(BaseExperimentConfig):
         if name not in (valid_names := get_metric_names(self.label_type.kind)):
             message = f"the metric {name} does not apply to {self.label_type.name} labels (`dataset.label_type`)"
             raise ConfigError(key_path, f"{message}; expected one of {', '.join(valid_names)}")
+        if name == "regret" and self.dataset.kind != "synthetic":
+            raise ConfigError(key_path, "the metric regret needs a known concept, which only `kind: synthetic` has")
 
     def _assign_labels(self) -> None:
         """The default label of an algorithm that occurs more than once includes its settings."""

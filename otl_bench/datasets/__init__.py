@@ -16,6 +16,7 @@ from otl_bench.io.options import FileSpec as FileSpec
 
 if TYPE_CHECKING:
     from otl_bench.datasets.digits import load_digits as load_digits
+    from otl_bench.datasets.drift_streams import load_cdol as load_cdol
     from otl_bench.datasets.files import load_files as load_files
     from otl_bench.datasets.images import load_images as load_images
     from otl_bench.datasets.newsgroups import load_newsgroups as load_newsgroups
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from otl_bench.datasets.reuters import load_reuters as load_reuters
     from otl_bench.datasets.sentiment import load_sentiment as load_sentiment
     from otl_bench.datasets.sentiment_text import load_sentiment_text as load_sentiment_text
+    from otl_bench.datasets.synthetic import load_synthetic as load_synthetic
     from otl_bench.datasets.tables import load_activity as load_activity
     from otl_bench.datasets.tables import load_adult as load_adult
     from otl_bench.datasets.tables import load_bank as load_bank
@@ -46,8 +48,9 @@ if TYPE_CHECKING:
     from otl_bench.datasets.tables import load_wisdm as load_wisdm
 
 _CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
-_OTHER_MODULES = ("digits", "files", "images", "office_caltech_images")
+_OTHER_MODULES = ("digits", "files", "images", "office_caltech_images", "synthetic")
 _LOADER_MODULES = {f"load_{module}": module for module in (*_OTHER_MODULES, *_CORPUS_MODULES)}
+_LOADER_MODULES["load_cdol"] = "drift_streams"
 _LOADER_MODULES |= {f"load_{name}": "tables" for name in CLASSIFICATION_TABLES}
 _LOADER_MODULES |= {f"load_{name.replace('-', '_')}": "regression_tables" for name in REGRESSION_TABLES}
 
@@ -62,6 +65,8 @@ def fetch_dataset(name: str) -> Path:
         rating_files.fetch_rating_file(name)
     elif name in TABLE_DATASETS:
         pinned.fetch_files(*table_files.TABLE_FILES[name])
+    elif name == "cdol":
+        pinned.fetch_files(*import_module(f"{__name__}.drift_streams").FILES)
     elif name == "office-caltech-images":
         import_module(f"{__name__}.office_caltech_images").fetch_images()
     else:

@@ -33,6 +33,8 @@ class Domain:
     target_orders: Array | None = None
     row_range: RowRange | None = None
     time: Array | None = None  # sorted numbers or datetime64
+    true_labels: Array | None = None  # of a known concept: the labels without their noise
+    drift_spans: list[tuple[int, int]] = field(default_factory=list)  # the rows before each drift, and before its end
     origin_digest: str = ""  # of the domain and the indices from which these rows were taken, so as not to hash them
 
     @cached_property
@@ -48,7 +50,7 @@ class Domain:
             return self
         is_range = len(indices) and indices[-1] - indices[0] + 1 == len(indices)
         selection = slice(indices[0], indices[-1] + 1) if is_range else indices  # a slice copies no dense data
-        rows = select_field_rows(self, ("X", "y", "weights", "time"), selection)
+        rows = select_field_rows(self, ("X", "y", "weights", "time", "true_labels"), selection)
         digest = compute_digest(self.fingerprint, indices)
         return replace(self, **rows, source_order=None, target_orders=None, origin_digest=digest)
 

@@ -78,11 +78,13 @@ DOWNLOADS = {
     "sentiment-text": "The same Amazon reviews as raw text",
     "reuters": "Reuters news in five languages, with translations (166 MB)",
     "office-caltech-images": "Office-Caltech: 2,533 photographs of ten kinds of object, in four domains",
+    "cdol": "Three streams of messages with concept drift, on which CDOL was published",
     **{name: layout.summary for name, layout in TABLE_DATASETS.items()},
     **RATING_DATASETS,
 }
 DATASETS = {
     "digits": "scikit-learn's digits, as four distorted domains (no download)",
+    "synthetic": "sources and a drifting target from a known concept (no download)",
     **DOWNLOADS,
     "files": "your own: CSV, TSV, Excel, Parquet, ARFF, JSON Lines, SVMlight, .npz or .mat",
     "images": "your own images, in a directory for each domain and class",
@@ -91,6 +93,7 @@ DATASETS = {
 DISTORTIONS = ("plain", "rotated", "shifted", "blurred")
 AMAZON_DIRECTORIES = {"books": "books", "DVDs": "dvd", "electronics": "electronics", "kitchen": "kitchen"}
 OFFICE_CALTECH_DOMAINS = ("amazon", "Caltech", "dslr", "webcam")
+CDOL_STREAMS = ("emaildata", "usenet1", "usenet2")
 LANGUAGES = ("EN", "FR", "GR", "IT", "SP")
 REUTERS_DOMAINS = tuple(f"{origin}-{view}" for view in LANGUAGES for origin in LANGUAGES)
 NEWSGROUPS = (

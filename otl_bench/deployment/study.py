@@ -77,9 +77,10 @@ def _define_from_config(
     config: Config[ExperimentConfig], algorithm: AlgorithmConfig, task_name: str | None
 ) -> tuple[Definition, list[Any], StoredSources]:
     """Return the definition, the class labels and the sources."""
-    dataset = load_configured_dataset(config.experiment.dataset, config.directory, uses_embeddings(algorithm))
+    keep_text = uses_embeddings(algorithm)
+    dataset = load_configured_dataset(config.experiment.dataset, config.directory, keep_text, config.experiment.seed)
     experiment = config.experiment.resolve_defaults(dataset.is_ordered)
-    if uses_embeddings(algorithm):
+    if keep_text:
         check_text_column(dataset, experiment)
     task = _build_task(experiment, dataset, task_name)
     check_algorithm(task, algorithm, experiment.algorithms.index(algorithm))
@@ -118,7 +119,7 @@ def _define_from_config(
         label_format=dataset.label_format,
         has_fixed_classes=bool(files and files.classes),
         costs=task.protocol.costs,
-        metrics=experiment.metrics if "metrics" in config.document.data else [],
+        metrics=[name for name in experiment.metrics if name != "regret" and "metrics" in config.document.data],
         files=_describe_files(files, dataset),
         config_text=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None),
         import_directory=str(config.directory) if algorithm.external_modules else None,
@@ -130,7 +131,7 @@ def _build_task(experiment: ExperimentConfig, dataset: Dataset, name: str | None
     layout = experiment.resolve_tasks(list(dataset.domains))
     if name:
         Selection(tasks=(name,)).select_names("task", list(layout))
-        return build_tasks(experiment, dataset, {name: layout[name]})[name]
+        return build_tasks(experiment.model_copy(update={"replicates": 1}), dataset, {name: layout[name]})[name]
     if dataset.pairs:
         raise ConfigError(("dataset", "pairs"), "pairs map one side to the other, so name the task with --task")
     any_target = replace(next(iter(dataset.domains.values())), columns=None)  # it gives the columns, and no rows

@@ -104,6 +104,18 @@ METRICS = {
             is_total=True,
         ),
         Metric(
+            "regret",
+            "Regret",
+            lambda run: None if run.regrets is None else float(run.regrets.sum()),
+            unit="",
+            greater_is_better=False,
+            bounds=(-math.inf, math.inf),
+            decimals=1,
+            is_total=True,
+            kinds=_CLASSIFICATION + _REGRESSION,
+            note="Regret is the total loss (mistakes, costs or squared errors) minus that of the true concept.",
+        ),
+        Metric(
             "roc_auc",
             "ROC AUC",
             lambda run: run.compute_roc_auc_percent(),

@@ -26,10 +26,11 @@ class Outcomes:
     arrivals: np.ndarray | None = None  # the label schedule, as in `PrequentialResult`
     is_labeled: np.ndarray | None = None
     initial_prediction: float | None = None  # of numeric labels, before the first has arrived
+    true_labels: np.ndarray | None = None  # of a known concept
 
     def select_rows(self, indices: np.ndarray) -> Outcomes:
         """Return some of the rows, with the no-change predictions that they got in the whole stream."""
-        columns = {name: getattr(self, name) for name in ("y_true", "y_pred", "scores", "probabilities")}
+        columns = {name: getattr(self, name) for name in ("y_true", "y_pred", "scores", "probabilities", "true_labels")}
         part = replace(self, **{name: values[indices] for name, values in columns.items() if values is not None})
         part.no_change_predictions = self.no_change_predictions[indices]
         return part
@@ -53,6 +54,13 @@ class Outcomes:
     @cached_property
     def losses(self) -> np.ndarray:
         return self.label_type.compute_losses(self.y_true, self.y_pred, self.costs)
+
+    @cached_property
+    def regrets(self) -> np.ndarray | None:
+        """Each row's loss, minus that of the true concept."""
+        if self.true_labels is None:
+            return None
+        return 1.0 * self.losses - self.label_type.compute_losses(self.y_true, self.true_labels, self.costs)
 
     @cached_property
     def label_counts(self) -> np.ndarray:

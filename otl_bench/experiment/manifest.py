@@ -91,6 +91,10 @@ def _describe_task(task: Task, overlap_index: OverlapIndex | None) -> TaskRecord
     row_counts = {name: len(domain.y) for name, domain in {task.target_name: task.target, **task.sources}.items()}
     if task.target.time is not None:  # the task has only some rows of its domains
         record.start, record.row_counts = format_time(task.start), row_counts
+    elif task.protocol.order == "stored" and task.target.true_labels is not None:  # a stream for each replicate
+        record.row_counts = row_counts | {task.target_name: len(task.get_target_order(1))}
+    if task.protocol.order != "shuffled":
+        record.drift_spans = task.target.drift_spans
     if overlap_index and task.sources:
         record.overlap_fraction = overlap_index.compute_fraction(record.target, record.sources, row_counts)
     return record

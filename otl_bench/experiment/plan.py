@@ -1,14 +1,14 @@
 """Turn a config into a plan: its groups of runs, each with a key that digests everything that determines them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 from otl_bench._utils.hashing import compute_digest
 from otl_bench._utils.schedule_values import SCHEDULE_KEYS
 from otl_bench.config.components import AlgorithmConfig
+from otl_bench.config.dataset_base import DatasetConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.config.load import Config
 from otl_bench.config.section import ConfigError
@@ -26,6 +26,7 @@ from otl_bench.experiment.task_builder import TaskLayout, build_tasks, check_alg
 from otl_bench.experiment.task_rows import resize_task
 from otl_bench.experiment.variants import AlgorithmVariant, list_variants
 from otl_bench.limits import MAX_RUNS
+from otl_bench.registry import get_exports
 from otl_bench.results.records import FROZEN, Manifest, RunGroup, Variant
 
 _RUN_MODULE = "otl_bench.experiment.run"
@@ -43,9 +44,16 @@ def build_plan(config: Config, selection: Selection) -> Plan:
 
 def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -> Plan:
     algorithms = selection.select_algorithms(config.experiment)
+    preset = selection.apply_overrides(config.experiment.resolve_defaults(config.experiment.dataset.is_ordered))
+    load_dataset = partial(
+        load_configured_dataset,
+        config_directory=config.directory,
+        seed=preset.seed,
+        n_streams=preset.replicates if preset.order == "stored" else 1,
+    )
     # An algorithm's input must not depend on which others are selected, so raw text is loaded separately.
     datasets = {
-        keep_text: load_configured_dataset(config.experiment.dataset, config.directory, keep_text)
+        keep_text: load_dataset(config.experiment.dataset, keep_text=keep_text)
         for keep_text in sorted({uses_embeddings(algorithm) for algorithm in algorithms})
     }
     if True in datasets:  # before the encoder is resolved, which may download it
@@ -55,7 +63,7 @@ def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -
     experiment = selection.apply_overrides(configured)
     full_layout = experiment.resolve_tasks(list(dataset.domains))
     layout = {name: full_layout[name] for name in selection.select_names("task", list(full_layout))}
-    get_tasks = cache(partial(_build_task_set, experiment, datasets, layout))
+    get_tasks = cache(partial(_build_task_set, experiment, datasets, load_dataset, layout))
     plan = Plan(build_manifest(experiment, dataset, get_tasks(keep_text, None), layout), {})
     plan.manifest.partial = selection.describe_omissions(configured, len(layout), len(full_layout))
     variants = list(list_variants(config, algorithms))
@@ -64,7 +72,7 @@ def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -
     for task_name in layout:
         for item, template in zip(variants, templates, strict=True):
             with _locate_in_sweep(item.variant):
-                task = get_tasks(uses_embeddings(item.algorithm), item.task_setting)[task_name]
+                task = get_tasks(uses_embeddings(item.algorithm), item.task_point)[task_name]
                 n_rows = _count_stream_rows(task, item.n_rows)
             if task.sources or not item.variant.ablation:
                 _add_groups(
@@ -81,11 +89,15 @@ def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -
 def _build_task_set(
     experiment: ExperimentConfig,
     datasets: dict[bool, Dataset],
+    load_dataset: Callable[[DatasetConfig], Dataset],
     layout: TaskLayout,
     keep_text: bool,
-    setting: tuple[str, Any] | None,
+    point: tuple[int, int] | None,
 ) -> dict[str, Task]:
-    """`setting` is a swept parameter of the tasks, and its value."""
+    """`point` is the number of a sweep that changes the tasks, and the index of its value."""
+    setting = point and (experiment.sweep[point[0]].parameter, experiment.sweep[point[0]].values[point[1]])
+    if setting and setting[0] in experiment.dataset.sweep_keys:
+        return build_tasks(experiment, load_dataset(experiment.dataset.model_copy(update=dict([setting]))), layout)
     if setting and setting[0] in SCHEDULE_KEYS:
         return build_tasks(experiment.model_copy(update=dict([setting])), datasets[keep_text], layout)
     tasks = build_tasks(experiment, datasets[keep_text], layout)
@@ -109,8 +121,9 @@ def _build_spec_templates(
     get_code_fingerprint = cache(partial(compute_code_fingerprint, config_directory=config.directory))
     templates = []
     for algorithm, algorithm_index, variant, *_ in variants:
-        modules = (_RUN_MODULE, *algorithm.builtin_modules, *algorithm.external_modules)
         resolved, revisions = resolve_encoders(algorithm, config.directory, column_types)
+        added_modules = [get_exports()["TextEmbedder"]] if revisions and not uses_embeddings(algorithm) else []
+        modules = (_RUN_MODULE, *algorithm.builtin_modules, *added_modules, *algorithm.external_modules)
         manifest.encoder_revisions.update(revisions)
         metric = str(manifest.tuning_metric) if algorithm.tune else ""
         template = StreamRunSpec(

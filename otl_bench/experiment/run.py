@@ -91,6 +91,7 @@ def execute_run(task: Task, spec: StreamRunSpec, replicate: int) -> RunRecord:
         is_labeled=schedule.select_labeled_rows(len(rows), label_seed),
         source_weights=source_weights,
         arrivals=result.arrivals,
+        true_labels=None if task.target.true_labels is None else task.target.true_labels[order],
     )
 
 

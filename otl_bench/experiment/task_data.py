@@ -62,8 +62,8 @@ def load_tasks(config: str | PathLike[str], features: Sequence[str | dict[str, o
     steps = [StepConfig.model_validate(step) for step in features]
     keep_text = any(step.name == "embed" for step in steps)
     with loaded_config.locate_errors():
-        dataset = load_configured_dataset(experiment.dataset, loaded_config.directory, keep_text)
-        experiment = experiment.resolve_defaults(dataset.is_ordered)
+        dataset = load_configured_dataset(experiment.dataset, loaded_config.directory, keep_text, experiment.seed)
+        experiment = experiment.resolve_defaults(dataset.is_ordered).model_copy(update={"replicates": 1})
         tasks = build_tasks(experiment, dataset, experiment.resolve_tasks(list(dataset.domains)))
     return {name: _export_task(task, steps) for name, task in tasks.items()}
 
@@ -73,7 +73,8 @@ def _export_task(task: Task, steps: list[StepConfig]) -> TaskData:
 
     X = select_target_columns(task, task.target.X)
     y = task.decode_labels(task.target.y)
-    data = TaskData(X[:0], y[:0], np.array([], str), X, y, None, task.protocol.order == "file", get_feature_types(task))
+    is_ordered = task.protocol.order == "file" or bool(task.target.drift_spans)
+    data = TaskData(X[:0], y[:0], np.array([], str), X, y, None, is_ordered, get_feature_types(task))
     data = data._replace(time=task.target.time)
     masks = {}
     if task.sources:

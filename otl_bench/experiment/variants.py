@@ -1,7 +1,8 @@
 """The variants in which each algorithm runs: as configured, in the transfer ablations, and at each value of a sweep."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 from otl_bench.config.components import AlgorithmConfig
 from otl_bench.config.experiment import ExperimentConfig
@@ -16,7 +17,7 @@ class AlgorithmVariant(NamedTuple):
     algorithm_index: int  # in the config
     variant: Variant = MAIN
     n_rows: int | None = None  # None for the whole target
-    task_setting: tuple[str, Any] | None = None  # a parameter of the task, and its value
+    task_point: tuple[int, int] | None = None  # the number of a sweep that changes the task, and its value's index
 
 
 def list_variants(config: Config[ExperimentConfig], algorithms: list[AlgorithmConfig]) -> Iterator[AlgorithmVariant]:
@@ -33,27 +34,33 @@ def list_variants(config: Config[ExperimentConfig], algorithms: list[AlgorithmCo
             key_path = ("algorithms", experiment.algorithms.index(item))
             raise ConfigError(key_path, f"{message}, and the labels are {item.label_type.name} (`dataset.label_type`)")
     rows = [AlgorithmVariant(algorithm, experiment.algorithms.index(algorithm)) for algorithm in algorithms]
+
+    def remove_sources(algorithm: AlgorithmConfig) -> AlgorithmConfig | None:
+        uses_sources = algorithm.uses_sources
+        uses_sources = constructors[str(algorithm.label)].uses_sources if uses_sources is None else uses_sources
+        return algorithm.remove_sources() if uses_sources else None
+
     for row in rows:
         yield row
-        uses_sources = row.algorithm.uses_sources
-        if experiment.measure_transfer and uses_sources is None:
-            uses_sources = constructors[str(row.algorithm.label)].uses_sources
-        if experiment.measure_transfer and uses_sources and (target_only := row.algorithm.remove_sources()):
+        if experiment.measure_transfer and (target_only := remove_sources(row.algorithm)):
             yield row._replace(variant=FROZEN)
             yield row._replace(algorithm=target_only, variant=NO_SOURCES)
     for number, sweep in enumerate(experiment.sweep):
         swept_algorithms = _select_swept_algorithms(experiment, number, constructors)
-        for index, value in enumerate(sweep.values):
-            for row in rows:
-                if row.algorithm not in swept_algorithms:
-                    continue
-                point = row._replace(variant=Variant(number, index))
-                if sweep.parameter == "rows":
-                    yield point._replace(n_rows=value)
-                elif sweep.changes_task:
-                    yield point._replace(task_setting=(sweep.parameter, value))
-                else:
-                    yield point._replace(algorithm=row.algorithm.replace_parameters({sweep.parameter: value}))
+        swept_rows = [row for row in rows if row.algorithm in swept_algorithms]
+        if sweep.gain and all(algorithm.uses_sources is False for algorithm in swept_algorithms):
+            raise ConfigError(("sweep", number, "gain"), "no algorithm of this sweep uses the sources")
+        for (index, value), row in product(enumerate(sweep.values), swept_rows):
+            point = row._replace(variant=Variant(number, index))
+            if sweep.parameter == "rows":
+                point = point._replace(n_rows=value)
+            elif sweep.changes_task:
+                point = point._replace(task_point=(number, index))
+            else:
+                point = point._replace(algorithm=row.algorithm.replace_parameters({sweep.parameter: value}))
+            yield point
+            if sweep.gain and (target_only := remove_sources(point.algorithm)):
+                yield point._replace(algorithm=target_only, variant=Variant(number, index, NO_SOURCES.ablation))
 
 
 def _select_swept_algorithms(

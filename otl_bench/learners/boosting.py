@@ -12,13 +12,13 @@ from otl_bench._utils.parameters import PositiveFloat, PositiveInt, Seed, requir
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
 from otl_bench.learners.online import OnlineLearner
-from otl_bench.learners.refitting import RefittingExpert, find_used_columns
+from otl_bench.learners.refitting import RefittingExpert, find_used_columns, sample_pooled_sources
 from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.registry import SourceMode
 
-_FIRST_REFIT = 10  # labelled target rows
-_FIXED_OPTIONS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "seed": 0}
+FIRST_REFIT = 10  # labelled target rows
+LIGHTGBM_OPTIONS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "seed": 0}
 
 
 def choose_objective(n_classes: int) -> dict[str, Any]:
@@ -26,6 +26,12 @@ def choose_objective(n_classes: int) -> dict[str, Any]:
     if n_classes > 2:
         return {"objective": "multiclass", "num_class": n_classes}
     return {"objective": "binary" if n_classes else "regression"}
+
+
+def select_tree_features(X: Matrix, indices: Array) -> Matrix:
+    """LightGBM takes SciPy's sparse matrices, but not its sparse arrays."""
+    selected = select_columns(X, indices)
+    return selected if isinstance(selected, np.ndarray) else sp.csr_matrix(selected)
 
 
 class _BoostedTrees:
@@ -41,11 +47,13 @@ class _BoostedTrees:
         self.column_indices = find_used_columns(X)
         if len(self.column_indices):
             lightgbm = import_untimed("lightgbm")
-            parameters = _FIXED_OPTIONS | choose_objective(n_classes) | options
+            parameters = LIGHTGBM_OPTIONS | choose_objective(n_classes) | options
             initial_scores = self._get_base_scores(len(labels))
             if n_classes <= 2:
                 initial_scores = initial_scores[:, 0]
-            dataset = lightgbm.Dataset(self._select_features(X), labels, init_score=initial_scores, params=parameters)
+            dataset = lightgbm.Dataset(
+                select_tree_features(X, self.column_indices), labels, init_score=initial_scores, params=parameters
+            )
             self.booster = lightgbm.train(parameters, dataset)
 
     def __deepcopy__(self, _: object) -> _BoostedTrees:
@@ -54,16 +62,14 @@ class _BoostedTrees:
     def score(self, X: Matrix) -> Array:
         scores = self._get_base_scores(X.shape[0])
         if self.booster is not None:
-            tree_scores = self.booster.predict(self._select_features(X), raw_score=True, num_threads=1)
+            tree_scores = self.booster.predict(
+                select_tree_features(X, self.column_indices), raw_score=True, num_threads=1
+            )
             scores += np.reshape(tree_scores, scores.shape)
         return scores
 
     def _get_base_scores(self, n_samples: int) -> Array:
         return np.repeat(self.base_scores, n_samples, axis=0)
-
-    def _select_features(self, X: Matrix) -> Matrix:
-        selected = select_columns(X, self.column_indices)
-        return selected if isinstance(selected, np.ndarray) else sp.csr_matrix(selected)
 
 
 class _GradientBoosting(OnlineLearner):
@@ -83,13 +89,9 @@ class _GradientBoosting(OnlineLearner):
             "num_leaves": self.num_leaves,
             "min_data_in_leaf": self.min_child_samples,
         }
-        X = None
-        labels = np.empty(0, type(self.label_type.unlabeled))
-        if sources:
-            rows, labels = sources.pooled.resample_rows(False, self.random_state)
-            X = rows.copy_matrix()
+        X, labels = sample_pooled_sources(sources, self.random_state, type(self.label_type.unlabeled))
         fit_trees = partial(_BoostedTrees, n_classes=self.n_classes_, options=options)
-        return RefittingExpert(fit_trees, X, labels, _FIRST_REFIT, 0.5, (1, self.max_refit_interval))
+        return RefittingExpert(fit_trees, X, labels, FIRST_REFIT, 0.5, (1, self.max_refit_interval))
 
 
 class GradientBoosting(_GradientBoosting, OnlineClassifier):

@@ -10,6 +10,7 @@ import numpy as np
 from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
 from otl_bench.learners.label_scaling import measure_labels
+from otl_bench.learners.sources import Sources
 
 
 class BatchModel(Protocol):
@@ -88,6 +89,14 @@ class RefittingExpert:
         self.model = self._fit_latest_model()
         min_interval, max_interval = self.interval_bounds
         self.next_refit += min(max(math.ceil(self.growth * self.label_count), min_interval), max_interval)
+
+
+def sample_pooled_sources(sources: Sources | None, seed: int | None, label_dtype: type) -> tuple[Matrix | None, Array]:
+    """Return the first rows and labels of a RefittingExpert, resampled by their weights."""
+    if not sources:
+        return None, np.empty(0, label_dtype)
+    rows, labels = sources.pooled.resample_rows(False, seed)
+    return rows.copy_matrix(), labels
 
 
 def find_used_columns(X: Matrix) -> Array:

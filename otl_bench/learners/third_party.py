@@ -20,6 +20,14 @@ from otl_bench.registry import SourceMode
 MAX_FOREST_FEATURES = 10_000
 
 
+def check_river_tree_size(name: str, n_features: int) -> None:
+    if n_features > MAX_FOREST_FEATURES:
+        raise ValueError(
+            f"{name} takes at most {MAX_FOREST_FEATURES:,} columns, because river needs each of them "
+            f"in every row, zeros included; found {n_features:,}. Select fewer first, for example with the step fgm"
+        )
+
+
 class _ThirdPartyClassifier(ExternalClassifier):
     source_mode: ClassVar[SourceMode] = "pretrain"
     scores_are_logits: ClassVar[bool] = True
@@ -64,11 +72,7 @@ class _AdaptiveRandomForest(ExternalLearner):
 
     def check_size(self, n_features: int, n_classes: int, n_sources: int) -> None:
         super().check_size(n_features, n_classes, n_sources)
-        if n_features > MAX_FOREST_FEATURES:
-            raise ValueError(
-                f"AdaptiveRandomForest takes at most {MAX_FOREST_FEATURES:,} columns, because river needs each of them "
-                f"in every row, zeros included; found {n_features:,}. Select fewer first, for example with the step fgm"
-            )
+        check_river_tree_size("AdaptiveRandomForest", n_features)
 
     def _create_expert(self, class_name: str, **options: object) -> RiverExpert:
         forest_class = getattr(import_optional_module("river.forest", "AdaptiveRandomForest"), class_name)

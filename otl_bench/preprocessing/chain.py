@@ -21,6 +21,7 @@ from otl_bench._numeric.rows import (
     stack_masks,
 )
 from otl_bench.preprocessing.base import Step
+from otl_bench.registry import load_export
 
 type Transformer = Any  # a step of this package, or any scikit-learn transformer
 type FeatureMasks = dict[Hashable, Array | None]  # by source name; None for a source that has every column
@@ -66,9 +67,7 @@ def complete_steps(steps: Sequence[Transformer], table: Any) -> list[Transformer
     if not steps or (isinstance(steps[0], Step) and not (steps[0].accepts_tables or steps[0].requires_pairs)):
         steps = [TabularEncoder(scale=not (steps and get_tags(steps[0]).input_tags.positive_only)), *steps]
     if isinstance(steps[0], TabularEncoder) and steps[0].has_images(table):
-        from otl_bench.preprocessing.embedding import TextEmbedder
-
-        return [TextEmbedder(tabular=steps[0]), *steps[1:]]
+        return [load_export("TextEmbedder")(tabular=steps[0]), *steps[1:]]
     return list(steps)
 
 

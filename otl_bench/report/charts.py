@@ -15,7 +15,7 @@ from otl_bench.report.naming import format_warning, name_figure, name_sweep
 from otl_bench.report.notes import ERROR_WORDINGS
 from otl_bench.report.source_tables import MAX_LISTED_SOURCES, collect_weight_traces
 from otl_bench.results.experiment import Excerpt, ExperimentResults
-from otl_bench.results.records import MAIN, Manifest, Variant
+from otl_bench.results.records import MAIN, NO_SOURCES, Manifest, Variant
 
 TRUE_LABEL = "True label"
 _ROWS_SEEN = "Target rows seen"
@@ -26,7 +26,9 @@ _SWEEP_AXIS_LABELS = {"rows": "Target rows", "sources": "Sources", "source_rows"
 def build_charts(results: ExperimentResults) -> list[LineChart]:
     if not results.manifest.has_streams:
         return []
-    charts = [*_build_error_charts(results), _build_predictions_chart(results), _build_weight_chart(results)]
+    stream_charts = [*_build_error_charts(results), _build_regret_chart(results), _build_weight_chart(results)]
+    charts = [_mark_drifts(chart, results.manifest) for chart in stream_charts]
+    charts.insert(-1, _build_predictions_chart(results))
     charts += [_build_sweep_chart(results, number) for number in range(len(results.manifest.sweeps))]
     return [chart for chart in charts if chart.panels]
 
@@ -55,6 +57,14 @@ def _mark_algorithms(chart: LineChart, results: ExperimentResults, metric: str, 
     best = find_lowest(losses)
     best_label = best[0] if len(best) == 1 and len(losses) > 1 and METRICS[metric].is_ranked else None
     return replace(chart, algorithms=list(results.manifest.algorithms), best_label=best_label)
+
+
+def _mark_drifts(chart: LineChart, manifest: Manifest) -> LineChart:
+    """Mark the known drifts, if all tasks have the same."""
+    spans, *others = (task.drift_spans for task in manifest.tasks.values())
+    if not spans or chart.x_label != _ROWS_SEEN or any(other != spans for other in others):
+        return chart
+    return replace(chart, x_spans=spans, caption=f"{chart.caption}; dotted lines mark the drifts")
 
 
 def _drop_empty_lines(lines: dict[str, Line]) -> dict[str, Line]:
@@ -111,6 +121,19 @@ def _build_error_charts(results: ExperimentResults) -> list[LineChart]:
     )
     charts = replace(stream_chart, burn_in_fraction=0.04), replace(window_chart, burn_in_fraction=0.0)
     return [_mark_algorithms(chart, results, manifest.error_metric, [MAIN]) for chart in charts]
+
+
+def _build_regret_chart(results: ExperimentResults) -> LineChart:
+    panels: Panels = {}
+    for task in list(results.manifest.tasks)[:MAX_PANELS]:
+        for label, cell in results.get_cells(task).items():
+            if cell.runs and cell.runs[0].regret_curve is not None:
+                curves = np.array([run.regret_curve for run in cell.runs])
+                x = build_curve_grid(cell.runs[0].n_rows).cumulative_rows
+                panels.setdefault(task, {})[label] = Line.from_samples(x, curves)
+    subject = "Cumulative regret against the true concept"
+    chart = _create_chart(results.manifest, "regret", subject, (_ROWS_SEEN, "Regret so far"), panels, False)
+    return _mark_algorithms(chart, results, results.manifest.error_metric, [MAIN])
 
 
 def build_prediction_panels(title: str, label: str, excerpts: list[Excerpt]) -> Panels:
@@ -179,14 +202,16 @@ def _build_sweep_chart(results: ExperimentResults, number: int) -> LineChart:
     x = np.array(sweep.values) if is_row_sweep else np.arange(len(sweep.values))
     order = x.argsort()
     variants = [Variant(number, index) for index in order.tolist()]
-    gap = np.full(manifest.replicates, np.nan)
     panels: Panels = {}
     for task in manifest.tasks:
-        cells_by_value = [results.get_cells(task, variant) for variant in variants]
-        for label in cells_by_value[0]:
-            values = [cells[label].get_values(sweep.metric) for cells in cells_by_value]
-            samples = np.transpose([gap if array is None else array for array in values])
-            panels.setdefault(task, {})[label] = Line.from_samples(x[order], samples * (1e3 if is_duration else 1))
+        samples = _collect_sweep_values(results, task, variants, sweep.metric)
+        if sweep.gain:
+            ablations = [variant._replace(ablation=NO_SOURCES.ablation) for variant in variants]
+            references = _collect_sweep_values(results, task, ablations, sweep.metric)
+            sign = METRICS[sweep.metric].loss_sign
+            samples = {label: sign * (values - samples[label]) for label, values in references.items()}
+        for label, values in samples.items():
+            panels.setdefault(task, {})[label] = Line.from_samples(x[order], values * (1e3 if is_duration else 1))
     over_tasks = len(panels) > MAX_PANELS
     if over_tasks:
         panels = _average_panels(panels, list(manifest.algorithms), rescale_x=False)
@@ -194,14 +219,27 @@ def _build_sweep_chart(results: ExperimentResults, number: int) -> LineChart:
         labels = dict.fromkeys(label for lines in panels.values() for label in lines)
         panels = {label: {task: lines[label] for task, lines in panels.items()} for label in labels}
     title = format_metric_title(sweep.metric, in_milliseconds=True)
+    title = f"Gain from transfer, in {title}" if sweep.gain else title
     axis_labels = _SWEEP_AXIS_LABELS.get(sweep.parameter, sweep.parameter), title
     subject = f"{title} against {sweep.parameter}"
     chart = _create_chart(manifest, name_sweep(manifest, number), subject, axis_labels, panels, over_tasks)
     if not is_row_sweep:
         chart = replace(chart, x_ticks=_format_ticks(sweep.values), x_values=sweep.values)
-    if over_tasks or not is_duration:
+    if sweep.gain:  # the largest gain need not be the best learner's
+        chart = replace(chart, algorithms=list(manifest.algorithms), has_zero_line=True)
+    elif over_tasks or not is_duration:
         chart = _mark_algorithms(chart, results, sweep.metric, variants)
     return replace(chart, has_markers=True)
+
+
+def _collect_sweep_values(
+    results: ExperimentResults, task: str, variants: list[Variant], metric: str
+) -> dict[str, np.ndarray]:
+    """Return each algorithm's values, of shape (replicates, variants), with NaN where it has none."""
+    gap = np.full(results.manifest.replicates, np.nan)
+    cell_sets = [results.get_cells(task, variant) for variant in variants]
+    values = {label: [cells[label].get_values(metric) for cells in cell_sets] for label in cell_sets[0]}
+    return {label: np.transpose([gap if x is None else x for x in arrays]) for label, arrays in values.items()}
 
 
 def _format_ticks(values: Sequence[object]) -> list[str]:

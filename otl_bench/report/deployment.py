@@ -39,7 +39,7 @@ def write_deployment_report(directory: Path, metrics: Sequence[str], trust_code:
     """Write the report into the deployment's subdirectory `report`. Return its text for the terminal, and that path."""
     deployment = Deployment.open(directory, trust_code=trust_code)
     definition = deployment.definition
-    valid_names = [name for name in get_metric_names(definition.label_type.kind) if not METRICS[name].is_duration]
+    valid_names = [name for name in get_metric_names(definition.label_type.kind) if name not in ("time", "regret")]
     if unknown_names := [name for name in metrics if name not in valid_names]:
         deployment.close()
         raise InputError(f"--metric: {format_unknown_name_error('metric', unknown_names[0], valid_names)}")

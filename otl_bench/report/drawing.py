@@ -123,6 +123,10 @@ def _format_axes(axes: Axes, chart: LineChart, lines: list[Line]) -> None:
         margin = 0.05 * np.ptp(edges)
         padding = 0.01 * min(edges.max() or 1, 1)
         axes.set_ylim(max(edges.min() - margin, 0) - padding, edges.max() + margin + padding)
+    for start, stop in chart.x_spans:
+        axes.axvspan(start, stop, facecolor="0.93", edgecolor="0.55", linestyle=":", linewidth=1, zorder=0)
+    if chart.has_zero_line:
+        axes.axhline(0, color="0.3", linewidth=0.8)
     if chart.x_ticks:
         step = math.ceil(len(chart.x_ticks) * (max(map(len, chart.x_ticks)) + 1) / _TICK_CHARACTERS)
         axes.set_xticks(range(0, len(chart.x_ticks), step), chart.x_ticks[::step], fontsize=8)

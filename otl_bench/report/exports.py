@@ -8,7 +8,7 @@ from otl_bench.report.cells import rank_cells
 from otl_bench.report.naming import name_sweep
 from otl_bench.results.experiment import Cell, ExperimentResults
 from otl_bench.results.export import RUNS_FILE, format_csv_rows, format_runs_csv
-from otl_bench.results.records import Variant
+from otl_bench.results.records import NO_SOURCES, Variant
 
 _SUMMARY_HEADER = (
     *("task", "algorithm", "features", "hindsight_source", "replicates", "metric"),
@@ -23,7 +23,12 @@ def format_csv_files(results: ExperimentResults) -> dict[str, str]:
         values = {Variant(number, index): value for index, value in enumerate(sweep.values)}
         column = "source_count" if sweep.parameter == "sources" else sweep.parameter  # `sources` has their names
         files[f"{name_sweep(manifest, number)}.csv"] = format_runs_csv(results, [sweep.metric], column, values)
-    if ablations := {group.variant: group.ablation for group in manifest.groups if group.ablation}:
+        if sweep.gain:
+            values = {variant._replace(ablation=NO_SOURCES.ablation): value for variant, value in values.items()}
+            name = f"{name_sweep(manifest, number)}-no-sources.csv"
+            files[name] = format_runs_csv(results, [sweep.metric], column, values)
+    groups = (group for group in manifest.groups if group.sweep_index is None)
+    if ablations := {group.variant: group.ablation for group in groups if group.ablation}:
         files["ablations.csv"] = format_runs_csv(results, manifest.metrics, "ablation", ablations)
     return files
 

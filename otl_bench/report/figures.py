@@ -41,6 +41,8 @@ class LineChart:
     # For error rates: the y range stops at 0, and ignores this fraction of each line's start.
     burn_in_fraction: float | None = None
     x_values: Sequence[object] = ()  # what x = 0, 1, … stand for
+    x_spans: list[tuple[int, int]] = field(default_factory=list)  # marked in every panel
+    has_zero_line: bool = False
 
     def list_data_rows(self) -> list[Sequence[object]]:
         rows: list[Sequence[object]] = [("panel", "line", self.x_label, self.y_label, "deviation")]

@@ -62,6 +62,9 @@ def format_trivial_note(manifest: Manifest) -> str:
 
 def format_protocol(manifest: Manifest) -> str:
     noun = "split" if manifest.kind == "ratings" else _REPLICATE_NOUNS[manifest.order]
+    dataset = manifest.config.get("dataset")
+    if manifest.order == "stored" and isinstance(dataset, dict) and dataset.get("kind") == "synthetic":
+        noun = "synthetic stream"
     if manifest.replicates > 1:
         text = f"Mean ± sample standard deviation over {manifest.replicates} {noun}s"
     else:

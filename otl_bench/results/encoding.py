@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def compute_checksum(values: Iterable[object]) -> int:
 
 
 def encode_run(key: str, replicate: int, run: RunRecord) -> RunRow:
-    pairs = np.array([run.y_true, run.y_pred])
+    pairs = np.array([run.y_true, run.y_pred, *([] if run.true_labels is None else [run.true_labels])])
+    details = run.details.model_copy(update={"has_true_labels": len(pairs) > 2})
     label_type = LABEL_TYPES[run.details.label_type]
     has_ratings = pairs.dtype.kind == "f" and label_type is not NUMERIC
     weights = None if run.source_weights is None else run.source_weights.round(_WEIGHT_DECIMALS)
@@ -53,7 +54,7 @@ def encode_run(key: str, replicate: int, run: RunRecord) -> RunRow:
         labels=None if has_ratings else _compress(pairs, label_type.storage_dtype),
         seconds=float(run.seconds),
         source_seconds=float(run.source_seconds),
-        details=run.details.model_dump_json(exclude_defaults=True),
+        details=details.model_dump_json(exclude_defaults=True),
         ratings=_compress(pairs, _RATING_DTYPE) if has_ratings else None,
         scores=(_compress(run.scores.decision, _SCORE_DTYPE) or b"") if run.scores else None,
         probabilities=_compress(run.scores.probabilities, _SCORE_DTYPE) if run.scores else None,
@@ -72,7 +73,7 @@ def decode_run(row: RunRow, with_scores: bool = True) -> RunRecord:
     details = RunDetails.model_validate_json(row.details)
     dtype = LABEL_TYPES[details.label_type].storage_dtype
     pairs = decompress(row.labels, dtype) if row.labels else decompress(row.ratings or b"", _RATING_DTYPE)
-    y_true, y_pred = pairs.reshape(2, -1)
+    y_true, y_pred, *true_labels = pairs.reshape(2 + details.has_true_labels, -1)
     scores = None
     if with_scores and row.scores is not None:
         scores = RunScores(_decode_scores(row.scores, len(y_true)), _decode_scores(row.probabilities, len(y_true)))
@@ -81,7 +82,8 @@ def decode_run(row: RunRow, with_scores: bool = True) -> RunRecord:
     if row.weights and details.weighted_sources:
         weights = decompress(row.weights, _WEIGHT_DTYPE).reshape(-1, len(details.weighted_sources))
     arrivals = decompress(row.arrivals, _ARRIVAL_DTYPE).cumsum(dtype=np.intp) if row.arrivals else None
-    return RunRecord(y_true, y_pred, row.seconds, row.source_seconds, details, scores, is_labeled, weights, arrivals)
+    optional_fields: Any = scores, is_labeled, weights, arrivals, *true_labels
+    return RunRecord(y_true, y_pred, row.seconds, row.source_seconds, details, *optional_fields)
 
 
 def restore_weights(weights: np.ndarray) -> np.ndarray:

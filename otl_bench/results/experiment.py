@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from otl_bench.errors import InputError, format_unknown_name_error
-from otl_bench.evaluation.curves import compute_error_curves
+from otl_bench.evaluation.curves import build_curve_grid, compute_error_curves
 from otl_bench.evaluation.metrics import METRICS, get_metric_names
 from otl_bench.evaluation.outcomes import Outcomes
 from otl_bench.evaluation.transfer import StreamProfile, compute_profile
-from otl_bench.results.records import MAIN, Failure, Manifest, RunDetails, RunGroup, RunRecord, Variant
+from otl_bench.results.records import MAIN, NO_SOURCES, Failure, Manifest, RunDetails, RunGroup, RunRecord, Variant
 from otl_bench.results.store import DATABASE, Store, open_store
 
 EXCERPT_ROWS = 120
@@ -47,6 +47,7 @@ class RunSummary(NamedTuple):
     details: RunDetails
     values: dict[str, float | None]  # by metric: NaN if undefined, None if not available
     curves: tuple[np.ndarray, np.ndarray] | None  # cumulative and sliding-window errors
+    regret_curve: np.ndarray | None  # cumulative
     source_weights: np.ndarray | None
     profile: StreamProfile | None  # only for an algorithm with ablations
     excerpts: list[Excerpt]  # of numeric labels: the start and the end of the stream
@@ -99,7 +100,7 @@ class ExperimentResults:
         self._metric_names = list(dict.fromkeys([*manifest.metric_names, *extra_metrics]))
         if manifest.has_streams:
             self._metric_names.append(manifest.error_metric)
-        ablated = {(group.task, group.algorithm) for group in manifest.groups if group.ablation}
+        ablated = {(group.task, group.algorithm) for group in manifest.groups if group.variant == NO_SOURCES}
         self._profiled_keys = {
             group.key
             for group in manifest.groups
@@ -115,7 +116,8 @@ class ExperimentResults:
             cell_groups.setdefault((group.task, group.algorithm, group.variant), []).append(group)
         self._cells: dict[tuple[str, str, Variant], Cell] = {}
         for (task, label, variant), groups in cell_groups.items():
-            main_source = self._cells[task, label, MAIN].oracle_source if variant.ablation else None
+            ablated_key = task, label, variant._replace(ablation=None)
+            main_source = self._cells[ablated_key].oracle_source if variant.ablation else None
             groups = [group for group in groups if group.only_source == main_source] or groups
             self._cells[task, label, variant] = self._build_cell(groups)
 
@@ -138,6 +140,7 @@ class ExperimentResults:
                 run.arrivals,
                 run.is_labeled,
                 run.details.initial_prediction,
+                run.true_labels,
             )
             outcomes = Outcomes(run.y_true, run.y_pred, len(manifest.classes), run.seconds, *outputs)
             summaries.append(self._summarize_run(run, outcomes, group))
@@ -153,6 +156,7 @@ class ExperimentResults:
             metric = METRICS[self.manifest.main_metric]
             profile = compute_profile(outcomes, metric, with_blocks=not self.manifest.has_independent_replicates)
         has_curves = self.manifest.has_streams and group.variant == MAIN
+        regrets = outcomes.regrets if has_curves else None
         return RunSummary(
             n_rows=outcomes.n_rows,
             mistakes=outcomes.mistakes if self.manifest.classes else None,
@@ -161,6 +165,9 @@ class ExperimentResults:
             details=run.details,
             values={name: METRICS[name].function(outcomes) for name in self._metric_names},
             curves=compute_error_curves(outcomes.losses, outcomes.label_type) if has_curves else None,
+            regret_curve=None
+            if regrets is None
+            else regrets.cumsum()[build_curve_grid(len(regrets)).cumulative_rows - 1],
             source_weights=run.source_weights,
             profile=profile,
             excerpts=take_excerpts(outcomes) if has_curves and not self.manifest.classes else [],
@@ -229,6 +236,8 @@ def load_experiment(
     """Load the runs of the main report of the experiment in `directory`, without those of its sweeps."""
     with open_store(directory, read_only=True) as store:
         manifest = next(iter(get_finished_manifests(store).values()))
-        groups = [group for group in manifest.groups if group.variant == MAIN or (with_ablations and group.ablation)]
+        groups = [
+            item for item in manifest.groups if item.sweep_index is None and (with_ablations or not item.ablation)
+        ]
         manifest = manifest.model_copy(update={"groups": groups, "sweeps": []})
         return ExperimentResults(replace_metrics(manifest, metrics), store)

@@ -31,6 +31,7 @@ class RunDetails(Record):
     mmd: dict[str, float] = Field(default_factory=dict)  # each source's discrepancy from the target, in replicate 1
     label_type: str = CATEGORICAL.name  # of a stream; it tells how the labels are stored
     initial_prediction: float | None = None  # of a regressor, before it has any label
+    has_true_labels: bool = False  # whether they are stored after the labels and the predictions
 
 
 class RunScores(NamedTuple):
@@ -55,6 +56,7 @@ class RunRecord(NamedTuple):
     is_labeled: np.ndarray | None = None  # the rows whose label is ever revealed; None for all
     source_weights: np.ndarray | None = None  # (n_points, n_sources), at evenly spaced target rows
     arrivals: np.ndarray | None = None  # the rows predicted before each label is due; None if no label is delayed
+    true_labels: np.ndarray | None = None  # of a known concept: the labels without their noise
 
 
 class Failure(Record):
@@ -95,6 +97,7 @@ class TaskRecord(Record):
     attributes: dict[str, int | str] = {}  # of a rating task, such as {"training_users": 300, "given": 5}
     start: str | None = None  # the time at which its stream starts
     row_counts: dict[str, int] = {}  # by domain, where that time selects the rows
+    drift_spans: list[tuple[int, int]] = []  # the number of rows before each known drift, and before its end
 
 
 type Ablation = Literal["no sources", "frozen"]
@@ -141,6 +144,7 @@ class SweepRecord(Record):
     parameter: str
     values: list[JsonValue]
     metric: str
+    gain: bool = False
 
 
 class Manifest(Record):
