@@ -3,16 +3,20 @@
 import numpy as np
 
 from otl_bench._numeric.rows import Array
-from otl_bench.learners.stack.base import Batch, Member, StackContext
+from otl_bench.learners.stack.base import EMBEDDING_VIEW, Batch, Member, StackContext
 from otl_bench.learners.stack.settings import LinearLearner
 from otl_bench.learners.stack.source_models import DenseContext
 from otl_bench.learners.stack.source_vote import SourceVote
+
+_MAX_POOLED_ROWS = 8192
 
 
 def create_linear_members(learner: LinearLearner, context: StackContext) -> list[Member]:
     members: list[Member] = [_TargetLinearMember(learner, *item) for item in context.dense.items()]
     if context.sources:
         members += [_SourceLinearMember(learner, *item) for item in context.dense.items()]
+        if EMBEDDING_VIEW in context.dense:
+            members.append(_PooledLinearMember(learner, context.dense[EMBEDDING_VIEW]))
     return members
 
 
@@ -24,6 +28,21 @@ class _TargetLinearMember:
 
     def run(self, batch: Batch) -> Array:
         return self.model.run(batch.dense[self.view_name].target_scaled, batch.labels, batch.history.row_weights)[None]
+
+
+class _PooledLinearMember:
+    """It learns the pooled sources first, and keeps their covariance, so the target corrects what they left open."""
+
+    def __init__(self, learner: LinearLearner, context: DenseContext) -> None:
+        assert context.sources
+        self.view_name = EMBEDDING_VIEW
+        self.score_names = ["pooled linear"]
+        self.model = context.create_model(learner.target_variance, learner.process_noise)
+        labels = context.sources.pooled_labels[-_MAX_POOLED_ROWS:]
+        self.model.run(context.sources.pooled_rows[-_MAX_POOLED_ROWS:], labels, np.ones(len(labels)))
+
+    def run(self, batch: Batch) -> Array:
+        return self.model.run(batch.dense[EMBEDDING_VIEW].source_scaled, batch.labels, batch.history.row_weights)[None]
 
 
 class _SourceLinearMember:

@@ -6,7 +6,7 @@ from otl_bench._numeric.jit import compile_vectorized, compile_vectorized_inline
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
 from otl_bench.learners.experts import count_outputs
-from otl_bench.learners.stack.base import TABLE_VIEW, Batch, Member, StackContext
+from otl_bench.learners.stack.base import Batch, Member, StackContext
 from otl_bench.learners.stack.laplace import write_log_ratios
 from otl_bench.learners.stack.settings import MAX_Z_SCORE, MIN_RELATIVE_DISTANCE, NeighborLearner
 from otl_bench.learners.stack.source_models import DenseContext
@@ -17,8 +17,8 @@ _SQUARINGS = 6  # (1 + x / 64) ** 64 approximates exp(x), and is vectorised
 
 def create_neighbor_members(learner: NeighborLearner, context: StackContext) -> list[Member]:
     members: list[Member] = [_TargetNeighborMember(learner, *item) for item in context.dense.items()]
-    if context.sources and TABLE_VIEW in context.dense:
-        members.append(_PooledNeighborMember(learner, context.dense[TABLE_VIEW]))
+    if context.sources:
+        members += [_PooledNeighborMember(learner, *item) for item in context.dense.items()]
     return members
 
 
@@ -49,7 +49,7 @@ class _TargetNeighborMember:
     def __init__(self, learner: NeighborLearner, view_name: str, context: DenseContext) -> None:
         self.view_name = view_name
         table_names = ["kernel vote", "nearest row", "nearest recent row"]
-        self.score_names = ["target text model"] if context.is_embedding else table_names
+        self.score_names = ["embedding vote"] if context.is_embedding else table_names
         self.window = _Window(learner, learner.window_size, context)
 
     def run(self, batch: Batch) -> Array:
@@ -60,16 +60,16 @@ class _TargetNeighborMember:
 class _PooledNeighborMember:
     """Its window starts full of source rows, which target rows replace."""
 
-    def __init__(self, learner: NeighborLearner, context: DenseContext) -> None:
+    def __init__(self, learner: NeighborLearner, view_name: str, context: DenseContext) -> None:
         assert context.sources
-        self.view_name = TABLE_VIEW
+        self.view_name = view_name
         self.score_names = ["pooled vote", "pooled nearest row"]
         self.window = _Window(learner, learner.window_size // 2 + 1, context)
         size = len(self.window.labels)
         self._run_window(context.sources.pooled_rows[-size:], context.sources.pooled_labels[-size:])
 
     def run(self, batch: Batch) -> Array:
-        return self._run_window(batch.dense[TABLE_VIEW].source_scaled, batch.labels)[:2]
+        return self._run_window(batch.dense[self.view_name].source_scaled, batch.labels)[:2]
 
     def _run_window(self, X: Array, labels: Array) -> Array:
         return self.window.run(X.astype(np.float32), np.ones(X.shape, np.float32), labels)

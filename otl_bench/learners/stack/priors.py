@@ -36,7 +36,7 @@ def scale_prior(prior: Prior, share: float, has_sources: bool, class_factor: flo
         mean=share * (prior.target_only_mean if prior.first_model == TARGET_ONLY and not has_sources else prior.mean),
         target_only_mean=share * prior.target_only_mean,
         variance=max(share, MIN_SKILL) * class_factor * prior.variance,  # the choice of view can still be corrected
-        warmup=prior.warmup / class_factor,
+        warmup=prior.warmup * class_factor if prior.needs_each_class else prior.warmup / class_factor,
     )
 
 

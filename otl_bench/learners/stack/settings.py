@@ -21,6 +21,7 @@ class Prior(NamedTuple):
     target_only_mean: float = 0.0
     warmup: float = 0.0  # the score is multiplied by h² / (h² + warmup²), for a class-balanced sample size h
     is_normalized: bool = False  # the score is no logit, so it is divided by its running root mean square
+    needs_each_class: bool = False  # it misleads until every class has rows, so more classes lengthen its warm-up
 
 
 # The scores share a few values, which leaves less to overfit.
@@ -46,6 +47,8 @@ PRIORS = {
     "transition": Prior(ORDERED, _WEAK, _SMALL, warmup=_MINIMAL),
     "text intercept": Prior(TARGET_ONLY, 0, _SMALL),
     "embedding linear": Prior(TARGET_ONLY, 1, _LARGE, 1, _MINIMAL),
+    "embedding vote": Prior(TARGET_ONLY, 1, _LARGE, 1, _LONG, is_normalized=True, needs_each_class=True),
+    "pooled linear": Prior(TRANSFER, _STRONG, _MEDIUM),
     "target text model": Prior(TARGET_ONLY, 1, _LARGE, 1, _LONG, is_normalized=True),
     "source naive Bayes": Prior(TRANSFER, _STRONG, _LARGE, warmup=_LONG, is_normalized=True),
     "transfer AROW": Prior(TRANSFER, _DOMINANT, _LARGE, is_normalized=True),
@@ -154,6 +157,8 @@ class SparseLearner(BaseLearner):
 
 class LinearLearner(BaseLearner):
     """A Bayesian logistic regression on the target alone, the sources' models, and a correction of their vote.
+
+    An embedding also gets one that learns the pooled sources and then the target.
 
     Parameters
     ----------
