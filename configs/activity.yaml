@@ -1,5 +1,5 @@
 # Four activities from a wearable sensor in time order, with another room as the target
-# AdaptiveRandomForest needs the extra "peers".
+# AdaptiveRandomForest and Melanie need the extra "peers".
 name: activity
 title: Activity recognition across rooms
 dataset: {kind: activity}
@@ -14,6 +14,8 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - {name: PA, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: PAIO, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: HomOTLMS, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: HomOTL-ODDM, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: Melanie, shuffle: false, tune: {threshold: [0.5, 0.7]}}
   - StackOTL
 metrics: [mistakes, balanced_accuracy, roc_auc, log_loss]
 order: file                   # one pass in time order

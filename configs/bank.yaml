@@ -1,5 +1,5 @@
 # A bank's marketing calls in time order, with three earlier periods as sources
-# AdaptiveRandomForest needs the extra "peers".
+# AdaptiveRandomForest, Melanie and MARLINE need the extra "peers".
 name: bank
 title: Bank marketing over time
 dataset: {kind: bank}
@@ -14,6 +14,11 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - {name: PA, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: PAIO, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: HomOTLMS, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: CDOL, tune: {C: [0.01, 0.1, 1, 5], kernel: [gaussian, linear]}}
+  - {name: HomOTL-ODDM, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: TrAdaBoost, tune: {num_leaves: [4, 32]}}
+  - {name: Melanie, shuffle: false, tune: {threshold: [0.5, 0.7]}}
+  - {name: MARLINE, shuffle: false, tune: {threshold: [0.4, 0.6]}}
   - StackOTL
 metrics: [mistakes, balanced_accuracy, roc_auc, log_loss]
 order: file                   # one pass in time order

@@ -1,5 +1,5 @@
 # Forest cover types: two wilderness areas learn from the other three
-# AdaptiveRandomForest needs the extra "peers".
+# AdaptiveRandomForest and Melanie need the extra "peers".
 name: covertype
 title: Forest cover types across wilderness areas
 dataset: {kind: covertype}
@@ -14,6 +14,8 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - {name: PA, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: PAIO, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: HomOTLMS, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: HomOTL-ODDM, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: Melanie, tune: {threshold: [0.5, 0.7]}}
   - StackOTL
 metrics: [mistakes, balanced_accuracy, roc_auc, log_loss]
 replicates: 5

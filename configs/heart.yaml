@@ -1,5 +1,5 @@
 # Heart disease in four hospitals, each the target in turn
-# AdaptiveRandomForest needs the extra "peers".
+# AdaptiveRandomForest, Melanie and MARLINE need the extra "peers".
 name: heart
 title: Heart disease across hospitals
 dataset: {kind: heart}
@@ -14,6 +14,11 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - {name: PA, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: PAIO, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: HomOTLMS, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: CDOL, tune: {C: [0.01, 0.1, 1, 5], kernel: [gaussian, linear]}}
+  - {name: HomOTL-ODDM, tune: {C: [0.01, 0.1, 1, 5]}}
+  - {name: TrAdaBoost, tune: {num_leaves: [4, 32]}}
+  - {name: Melanie, tune: {threshold: [0.5, 0.7]}}
+  - {name: MARLINE, tune: {threshold: [0.4, 0.6]}}
   - StackOTL
 metrics: [mistakes, balanced_accuracy, roc_auc, log_loss]
 replicates: 5

@@ -8,6 +8,7 @@ algorithms:
   - PAIO
   - HomOTLMS
   - {name: KNN, label: KNN from sources, pretrain: true}
+  - HomOTL-ODDM
   - StackOTL
 replicates: 20
 seed: 0

@@ -34,7 +34,7 @@ class Concept:
         """Return the probabilities, of shape (members, classes). They are 0 for a tree that has seen no row."""
         features, classes = dict(enumerate(row.tolist())), range(len(self.class_counts))
         outputs = [tree.predict_proba_one(features) for tree in self.trees]
-        return np.array([[output.get(label, 0.0) for label in classes] for output in outputs])
+        return np.array([output.get(label, 0.0) for output in outputs for label in classes]).reshape(len(outputs), -1)
 
     def detect_drift(self, probabilities: Array, label: int) -> bool:
         self.detector.update(bool(probabilities.sum(axis=0).argmax() != label))

@@ -1,6 +1,6 @@
 """MARLINE: Melanie's ensembles, each of which gets the target's row mapped into its own concept."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,39 @@ from otl_bench._utils.parameters import Fraction
 from otl_bench.learners.concepts import Concept, ConceptClassifier, ConceptVote
 
 
+_MIN_LENGTH = 1e-100
+
+
+class ClassAxes(NamedTuple):
+    """For each concept: the centroid of class 0, and the direction and the distance from it to that of class 1."""
+
+    origins: Array
+    directions: Array
+    lengths: Array  # a column; 0 while the concept lacks a class
+
+
+def _compute_class_axes(concepts: list[Concept]) -> ClassAxes:
+    sums, counts = np.array([x.class_sums for x in concepts]), np.array([x.class_counts for x in concepts])
+    origins, ends = np.unstack(sums / np.maximum(counts, _MIN_LENGTH)[:, :, None], axis=1)
+    lengths = np.linalg.norm(ends - origins, axis=1, keepdims=True) * counts.all(axis=1, keepdims=True)
+    return ClassAxes(origins, (ends - origins) / np.where(lengths, lengths, 1), lengths)
+
+
+def map_row(row: Array, target: ClassAxes, axes: ClassAxes) -> Array:
+    """Return the row for each of `axes`, after the rotation and the scaling that take the target's centroids there."""
+    offsets = row - target.origins
+    for normals in target.directions + axes.directions, axes.directions:  # two Householder reflections
+        offsets = offsets - 2 * (np.vecdot(offsets, normals) / (np.vecdot(normals, normals) + 1e-20))[:, None] * normals
+    return axes.origins + axes.lengths / target.lengths * offsets
+
+
 class _MappedVote(ConceptVote):
     """A weight is a member's share of correct votes, in which a row counts more if the ensemble errs on it."""
 
     def reset_weights(self, member_count: int) -> None:
         self.weights = np.ones(member_count)
         self.totals = np.zeros((member_count, 2))  # of the votes for the correct class, and for the wrong one
+        self.axes = _compute_class_axes(self.concepts)  # all but the last are final
 
     def update_weights(self, row: Array, label: int, earlier_probabilities: Array) -> None:
         votes = self.weights[:, None] * self.predict_members(row)[:, [label, 1 - label]]
@@ -27,31 +54,13 @@ class _MappedVote(ConceptVote):
     def predict_members(self, row: Array) -> Array:
         """A concept abstains while it or the target's lacks a class."""
         *others, current = self.concepts
-        target_axis, abstentions = _get_class_axis(current), np.zeros((self.settings.n_models, 2))
-        blocks = [
-            concept.predict_members(map_row(row, target_axis, axis)) if target_axis and axis else abstentions
-            for concept, axis in zip(others, map(_get_class_axis, others), strict=True)
-        ]
-        return np.concatenate([*blocks, current.predict_members(row)])
-
-
-def _get_class_axis(concept: Concept) -> tuple[Array, Array, float] | None:
-    """Return the centroid of class 0, and the direction and the distance from it to that of class 1."""
-    if not concept.class_counts.all():
-        return None
-    origin, end = concept.class_sums / concept.class_counts[:, None]
-    length = float(np.linalg.norm(end - origin))
-    return (origin, (end - origin) / length, length) if length > 1e-100 else None
-
-
-def map_row(row: Array, target_axis: tuple[Array, Array, float], source_axis: tuple[Array, Array, float]) -> Array:
-    """Apply the rotation and the scaling that take the target's centroids to the source's."""
-    (target_origin, target_direction, target_length), (origin, direction, length) = target_axis, source_axis
-    offset = row - target_origin
-    for normal in target_direction + direction, direction:  # two Householder reflections
-        if (squared_norm := normal @ normal) > 1e-20:
-            offset = offset - 2 * (offset @ normal) / squared_norm * normal
-    return origin + length / target_length * offset
+        probabilities = np.zeros((len(self.concepts), self.settings.n_models, 2))
+        probabilities[-1] = current.predict_members(row)
+        if (target := _compute_class_axes([current])).lengths > _MIN_LENGTH:
+            mapped_rows = map_row(row, target, self.axes)
+            for index in np.flatnonzero(self.axes.lengths[:-1]).tolist():
+                probabilities[index] = others[index].predict_members(mapped_rows[index])
+        return probabilities.reshape(-1, 2)
 
 
 class MARLINE(ConceptClassifier):

@@ -73,7 +73,7 @@ class TrAdaBoost(OnlineClassifier):
 
     Parameters
     ----------
-    n_estimators : int, default=20
+    n_estimators : int, default=100
         The number of rounds.
     num_leaves, min_child_samples : int, default=16, 5
         The maximum number of leaves of a tree, and the minimum number of rows in one.
@@ -94,7 +94,7 @@ class TrAdaBoost(OnlineClassifier):
     config_name: ClassVar[str] = "TrAdaBoost"
     source_mode: ClassVar[SourceMode] = "optional"
     two_classes_only: ClassVar[bool] = True
-    n_estimators: PositiveInt = 20
+    n_estimators: PositiveInt = 100
     num_leaves: Annotated[int, require_integer(2, 131_072)] = 16
     min_child_samples: PositiveInt = 5
     columns: SourceColumns = None
