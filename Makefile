@@ -8,10 +8,10 @@ BIN := .venv/bin
 PAPER := newsgroups sentiment newsgroups-hetero sentiment-hetero timing newsgroups-fgm newsgroups-gaussian \
 	newsgroups-hetero-shuffled reuters
 BEYOND := newsgroups-best sentiment-best newsgroups-hetero-best sentiment-hetero-best newsgroups-classic \
-	sentiment-classic newsgroups-other newsgroups-four digits digits-ten codebook \
+	sentiment-classic newsgroups-other newsgroups-four digits digits-ten codebook cdol synthetic \
 	heart wine adult diabetes bank electricity occupancy bike activity covertype wisdm defects
 
-.PHONY: demo reproduce beyond text regression docs test test-encoders lint bench
+.PHONY: demo reproduce beyond text images regression docs test test-encoders lint bench
 
 demo: .venv/.base
 	$(BIN)/otl-bench run digits
@@ -35,6 +35,9 @@ regression: .venv/.peers .venv/.capymoa
 
 text: .venv/.encoders
 	$(BIN)/otl-bench run newsgroups-text sentiment-text
+
+images: .venv/.encoders
+	$(BIN)/otl-bench run office-caltech-images
 
 docs: .venv/.base
 	$(BIN)/python -m benchmarks.snapshots

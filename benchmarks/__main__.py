@@ -25,7 +25,7 @@ GROUPS_BY_MODULE = {
     "forest": ["tabular_streams", "capymoa_streams", "measure_regression_streams"],
     "commands": ["quick_commands", "whole_commands", "released_commands", "extreme_inputs"],
     "readers": ["every_reader", "mixed_table"],
-    "encoders": ["text_encoding"],
+    "encoders": ["text_encoding", "measure_image_encoding"],
     "learners": [
         "growth",
         "class_growth",

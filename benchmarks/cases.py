@@ -19,7 +19,9 @@ _LEARNER_SHAPES = {
     **dict.fromkeys(MAIN_LEARNERS, tuple(SHAPES)),
     **dict.fromkeys(("JointLogistic", "RiverLogistic", "VowpalWabbit"), (SMALL, PAPER_SIZE)),
     **dict.fromkeys(("KNN", "GradientBoosting", "ExtraTrees"), (SMALL, SMALL_DENSE)),
-    "AdaptiveRandomForest": (SMALL_DENSE,),
+    **dict.fromkeys(("HomOTL-ODDM", "TrAdaBoost"), (SMALL_DENSE, DENSE)),
+    "CDOL": (SMALL, PAPER_SIZE, DENSE),
+    **dict.fromkeys(("AdaptiveRandomForest", "Melanie", "MARLINE"), (SMALL_DENSE,)),
 }
 _STEP_SHAPES = {
     "standardize": (SMALL, DENSE),

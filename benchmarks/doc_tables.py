@@ -18,6 +18,8 @@ _FORMATTERS = {
     "heterogeneous": partial(result_tables.format_corpus_table, "hetero-best"),
     "classic": partial(result_tables.format_corpus_table, "classic"),
     "text_encoders": partial(result_tables.format_corpus_table, "text"),
+    "images": result_tables.format_image_table,
+    "later_methods": result_tables.format_later_table,
     "reproduction": result_tables.format_reproduction_table,
     "baseline_diagnostics": result_tables.format_baseline_diagnostics,
     "shuffled_diagnostic": result_tables.format_shuffled_diagnostic,

@@ -10,10 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
-from benchmarks.tabular import RESULTS_DIRECTORY, STUDY_DIRECTORY, run_variant
-from otl_bench.config.bundled import list_bundled_configs
+from benchmarks.tabular import RESULTS_DIRECTORY, STUDY_DIRECTORY, read_base_config, run_variant
 
 # The names alternate between the two groups in alphabetical order.
 GROUPS = {
@@ -39,7 +37,7 @@ def compute_mistake_rates(path):
     frame = pd.read_csv(path, header=None, skipinitialspace=True).sample(frac=1, random_state=0).head(MAX_ROWS)
     frame.columns = [*(f"x{index}" for index in frame.columns[:-1]), "label"]
     split_domains(frame).to_csv(STUDY_DIRECTORY / f"keel-{path.stem}.csv", index=False)
-    *baselines, ours = yaml.safe_load(list_bundled_configs()["heart"].read_text("utf-8"))["algorithms"]
+    *baselines, ours = read_base_config("heart")["algorithms"]
     keys = {
         "title": path.stem,
         "dataset": {"kind": "files", "path": f"keel-{path.stem}.csv", "domain": "half"},

@@ -3,7 +3,7 @@
 from statistics import fmean, geometric_mean, stdev
 
 from benchmarks.snapshots import RESULTS_DIRECTORY, read_means, read_replicates, read_rows
-from benchmarks.tasks import BASIC_CONFIGS, FURTHER_CONFIGS
+from benchmarks.tasks import BASIC_CONFIGS, FURTHER_CONFIGS, LATER_METHODS, TABULAR_CONFIGS
 from otl_bench.report.paper.comparison import Agreement, classify_agreement, read_published_values
 from otl_bench.report.ratings import PUBLISHED_ERRORS, PUBLISHED_GIVEN
 
@@ -35,14 +35,48 @@ def compute_corpus_means(suffix):
 
 
 def compute_tabular_means(config_names, task_count):
-    """Return each algorithm's geometric mean over the tasks of these tabular data sets."""
+    """Return each algorithm's geometric mean over the tasks of these tabular data sets, if it takes them all."""
     rates = {}
     for name in config_names:
         for (label, _), tasks in read_means(name).items():
             rates.setdefault(label, []).extend(tasks.values())
+    rates = {label: x for label, x in rates.items() if len(x) == task_count or label not in LATER_METHODS}
     if incomplete := [label for label, values in rates.items() if len(values) != task_count]:
         raise ValueError(f"the tabular snapshots do not have {task_count} tasks for {', '.join(incomplete)}")
     return {label: geometric_mean(values) for label, values in rates.items()}
+
+
+def read_later_rates(config_names):
+    """Return the rates of StackOTL and of the later methods that take each task, by task and then by label."""
+    rates = {}
+    for name in config_names:
+        for (label, _), tasks in read_means(name).items():
+            for task, rate in tasks.items() if label in ("StackOTL", *LATER_METHODS) else ():
+                rates.setdefault(f"{name}/{task}", {})[label] = rate
+    return rates
+
+
+def format_later_table():
+    labels = ("StackOTL", *LATER_METHODS)
+    tables = read_later_rates(TABULAR_CONFIGS)
+    complete = [rates for rates in tables.values() if len(rates) == len(labels)]
+    means = {label: geometric_mean(rates[label] for rates in complete) for label in labels}
+    table = tables | {f"Geometric mean of the {len(complete)} tasks with two classes": means}
+    rows = [
+        [task, *(format_value(rates[x], min(rates.values()), 2) if x in rates else "" for x in labels)]
+        for task, rates in (table | read_later_rates(["cdol", "office-caltech-images"])).items()
+    ]
+    return format_grid(["Mistake (%)", *labels], rows)
+
+
+def format_image_table():
+    means = read_means("office-caltech-images")
+    table = {label: [*tasks.values(), fmean(tasks.values())] for (label, _), tasks in means.items()}
+    minima = [min(column) for column in zip(*table.values(), strict=True)]
+    rows = [
+        [label, *(format_value(*pair, 2) for pair in zip(rates, minima, strict=True))] for label, rates in table.items()
+    ]
+    return format_grid(["Mistake (%)", *next(iter(means.values())), "Arithmetic mean"], rows)
 
 
 def format_corpus_table(suffix):
@@ -65,7 +99,10 @@ def compute_text_means(suffix):
 def format_summary_table():
     studies = {
         "Text as tf-idf, 8 tasks": compute_text_means("best"),
-        "Text as tf-idf and [pretrained embeddings](docs/text-encoders.md), 8 tasks": compute_text_means("text"),
+        "Text as tf-idf and [pretrained embeddings](docs/encoders.md), 8 tasks": compute_text_means("text"),
+        "[Images](docs/encoders.md#images), 4 tasks": {
+            label: geometric_mean(tasks.values()) for (label, _), tasks in read_means("office-caltech-images").items()
+        },
         "Tables, 15 tasks": compute_tabular_means(BASIC_CONFIGS, 15),
         "Tables with complex boundaries, 6 tasks": compute_tabular_means(FURTHER_CONFIGS, 6),
     }

@@ -19,6 +19,7 @@ from benchmarks.safety import measure_single_class_run
 from benchmarks.tasks import (
     BASIC_CONFIGS,
     FURTHER_CONFIGS,
+    LATER_METHODS,
     ORDERED_CONFIGS,
     TABULAR_CONFIGS,
     fit_on_sources,
@@ -34,11 +35,18 @@ STUDY_DIRECTORY = RESULTS_DIRECTORY / "stackotl-studies"
 N_FIRST_ROWS = 100
 
 
+def read_base_config(name):
+    """Return a bundled config without the later methods, which take most of its time, and without the ablations."""
+    config = yaml.safe_load(list_bundled_configs()[name].read_text("utf-8"))
+    entries = [{"name": entry} if isinstance(entry, str) else entry for entry in config["algorithms"]]
+    algorithms = [entry for entry in entries if entry["name"] not in LATER_METHODS]
+    return config | {"algorithms": algorithms, "measure_transfer": False}
+
+
 def run_variant(config_name, variant, **keys):
     """Run a bundled config with some keys replaced. Return each task's means, indexed by task and algorithm."""
-    config = yaml.safe_load(list_bundled_configs()[config_name].read_text("utf-8"))
     path = STUDY_DIRECTORY / f"{variant}.yaml"
-    path.write_text(yaml.safe_dump(config | {"name": variant} | keys), "utf-8")
+    path.write_text(yaml.safe_dump(read_base_config(config_name) | {"name": variant} | keys), "utf-8")
     return average_runs(run_experiment(path, STUDY_DIRECTORY), config_name)
 
 
@@ -144,7 +152,7 @@ def main():
     }
     tables = {
         "tasks": compare_tasks(immediate),
-        "schedules": compare_label_schedules(immediate, late),
+        "schedules": compare_label_schedules(immediate.drop(list(LATER_METHODS), level="algorithm"), late),
         "late": compare_late_labels(late),
         "ablation": ablate_base_learners(),
         "start": describe_cold_start(),

@@ -14,6 +14,7 @@ ORDERED_CONFIGS = ("bank", "electricity", "occupancy", "bike", "activity")
 BASIC_CONFIGS = ("heart", "wine", "adult", "diabetes", *ORDERED_CONFIGS)  # 15 tasks
 FURTHER_CONFIGS = ("covertype", "wisdm", "defects")  # 6 tasks
 TABULAR_CONFIGS = BASIC_CONFIGS + FURTHER_CONFIGS
+LATER_METHODS = ("CDOL", "HomOTL-ODDM", "TrAdaBoost", "Melanie", "MARLINE")
 ORDERED_REGRESSION_CONFIGS = ("dc-bike", "seoul-bike", "turbine", "beijing")  # 5 tasks
 REGRESSION_CONFIGS = (*ORDERED_REGRESSION_CONFIGS, "student", "wine-score", "abalone", "housing")  # 12 tasks
 

@@ -37,6 +37,8 @@ SAMPLES = [
     ("newsgroups-classic", ("SourceOnly + kliep", "SourceOnly + pca", "Bottleneck", "PriorLogistic", "JointLogistic")),
     ("heart", ()),
     ("bike", ("StackOTL",)),
+    ("cdol", ("PA", "CDOL")),
+    ("synthetic", ("StackOTL",)),
     ("cross-language", ()),
     ("codebook", ()),
 ]
@@ -114,6 +116,7 @@ def test_stackotl_leads_in_the_studies_that_are_too_slow_to_repeat():
     stack_mean = means.pop("StackOTL")
     assert stack_mean <= 2.8
     assert stack_mean < min(means.values())
+    assert fmean(read_means("office-caltech-images")["StackOTL", "embed"].values()) <= 2.0
     for key, rates in result_tables.compute_held_out_means().items():
         assert rates["StackOTL"] < min(rates["PAIO"], rates["HomOTLMS"]), key
     table = {row.pop("Mistake (%)"): row for row in read_csv(ROOT / "results/stackotl-schedules.csv")}

@@ -28,7 +28,7 @@ from otl_bench.deployment.inputs import InputColumn, MatrixInput, TableInput
 from otl_bench.errors import InputError
 from otl_bench.experiment.constructors import add_import_directory
 from otl_bench.experiment.datasets import load_configured_dataset
-from otl_bench.experiment.encoders import list_column_types, resolve_encoders, uses_embeddings
+from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
 from otl_bench.experiment.features import get_fitting_data, get_source_sample
 from otl_bench.experiment.models import create_pipeline
 from otl_bench.experiment.plan import runs_on_each_source
@@ -88,7 +88,7 @@ def _define_from_config(
         _logger.warning("%s gets the pooled sources here; the study scores it on one source at a time", algorithm.label)
     if algorithm.external_modules:
         add_import_directory(config.directory)
-    algorithm, _ = resolve_encoders(algorithm, config.directory, list_column_types(dataset))
+    algorithm, _ = resolve_encoders(algorithm, config.directory, dataset)
     if algorithm.tune:
         with threadpool_limits(1, "blas"):
             tuned_parameters = tune_algorithm(task, algorithm, experiment.main_metric)

@@ -7,7 +7,7 @@ from otl_bench.config.components import AlgorithmConfig, StepConfig
 from otl_bench.config.experiment import ExperimentConfig
 from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.errors import format_truncated_list
-from otl_bench.experiment.encoders import list_column_types, uses_embeddings
+from otl_bench.experiment.encoders import list_embedding_steps, uses_embeddings
 from otl_bench.experiment.overlap import OverlapIndex
 from otl_bench.experiment.provenance import get_versions
 from otl_bench.experiment.task import Task
@@ -70,7 +70,7 @@ def describe_algorithm(algorithm: AlgorithmConfig, task: Task) -> AlgorithmRecor
     step_names = [_describe_step(step, algorithm) for step in algorithm.steps]
     if is_table(task.target.X) and not any(step.spec.accepts_tables for step in algorithm.steps):
         step_names.insert(0, "tabular (scale=False)" if step_names[:1] == ["tfidf"] else "tabular")
-    if "image" in list_column_types(task.dataset) and not uses_embeddings(algorithm):
+    if list_embedding_steps(algorithm, task.dataset) and not uses_embeddings(algorithm):
         step_names[0] = "embed" if step_names[0] == "tabular" else f"embed and {step_names[0]}"
     return AlgorithmRecord(
         name=algorithm.class_path or algorithm.name,

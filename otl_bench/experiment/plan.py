@@ -16,7 +16,7 @@ from otl_bench.config.selection import Selection
 from otl_bench.datasets.domain import Dataset
 from otl_bench.evaluation.metrics import requires_scores
 from otl_bench.experiment.datasets import load_configured_dataset
-from otl_bench.experiment.encoders import list_column_types, resolve_encoders, uses_embeddings
+from otl_bench.experiment.encoders import resolve_encoders, uses_embeddings
 from otl_bench.experiment.fingerprint import compute_code_fingerprint
 from otl_bench.experiment.jobs import Plan
 from otl_bench.experiment.manifest import build_manifest, describe_algorithm
@@ -67,7 +67,7 @@ def _build_stream_plan(config: Config[ExperimentConfig], selection: Selection) -
     plan = Plan(build_manifest(experiment, dataset, get_tasks(keep_text, None), layout), {})
     plan.manifest.partial = selection.describe_omissions(configured, len(layout), len(full_layout))
     variants = list(list_variants(config, algorithms))
-    templates = _build_spec_templates(config, plan.manifest, variants, list_column_types(dataset))
+    templates = _build_spec_templates(config, plan.manifest, variants, dataset)
     get_fingerprint = cache(Task.compute_fingerprint)
     for task_name in layout:
         for item, template in zip(variants, templates, strict=True):
@@ -115,13 +115,13 @@ def _locate_in_sweep(variant: Variant) -> Iterator[None]:
 
 
 def _build_spec_templates(
-    config: Config, manifest: Manifest, variants: list[AlgorithmVariant], column_types: set[str]
+    config: Config, manifest: Manifest, variants: list[AlgorithmVariant], dataset: Dataset
 ) -> list[StreamRunSpec]:
     """Return what each variant's specs share on all tasks. `model_key` digests only the code and the settings."""
     get_code_fingerprint = cache(partial(compute_code_fingerprint, config_directory=config.directory))
     templates = []
     for algorithm, algorithm_index, variant, *_ in variants:
-        resolved, revisions = resolve_encoders(algorithm, config.directory, column_types)
+        resolved, revisions = resolve_encoders(algorithm, config.directory, dataset)
         added_modules = [get_exports()["TextEmbedder"]] if revisions and not uses_embeddings(algorithm) else []
         modules = (_RUN_MODULE, *algorithm.builtin_modules, *added_modules, *algorithm.external_modules)
         manifest.encoder_revisions.update(revisions)

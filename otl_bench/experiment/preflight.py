@@ -5,7 +5,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from otl_bench.config.section import ConfigError
-from otl_bench.experiment.encoders import list_column_types, list_embedding_steps
+from otl_bench.experiment.encoders import list_embedding_steps
 from otl_bench.experiment.features import create_steps, get_features
 from otl_bench.experiment.models import create_pipeline
 from otl_bench.experiment.spec import StreamRunSpec
@@ -19,7 +19,7 @@ def prepare_run(task: Task, spec: StreamRunSpec, checks_size: bool) -> None:
     """
     frames = [domain.X for domain in (task.target, *task.sources.values())]
     try:
-        for step in create_steps(list_embedding_steps(spec.algorithm, list_column_types(task.dataset))):
+        for step in create_steps(list_embedding_steps(spec.algorithm, task.dataset)):
             task.permanent_cache.get(repr(step.get_params()), partial(step.cache_embeddings, frames))
         if checks_size and not any("." in name for name in spec.algorithm.tune):
             with threadpool_limits(1, "blas"):  # as in a run, so that the features have the same bits

@@ -8,7 +8,6 @@ from otl_bench._numeric.rows import Array
 from otl_bench._utils.parameters import Fraction
 from otl_bench.learners.concepts import Concept, ConceptClassifier, ConceptVote
 
-
 _MIN_LENGTH = 1e-100
 
 

@@ -107,6 +107,14 @@ def test_other_steps_follow_the_added_one(table, tmp_path):
     assert {rate for by_task in rates.values() for rate in by_task.values()} == {0}
 
 
+def test_an_ignored_column_of_images_needs_no_model(table, encoded_items, tmp_path):
+    table.assign(size=table.index % 5).to_csv(tmp_path / "photos/table.csv", index=False)
+    features = [{"name": "tabular", "ignore": ["Photo"]}]
+    manifest = execute_config(write_config(tmp_path, dataset=TABLE, features=features)).manifest
+    assert "embed" not in manifest.algorithms["PA"].features
+    assert not (encoded_items or manifest.encoder_revisions or manifest.get_failures())
+
+
 def test_the_key_of_a_run_follows_the_content_of_an_image_and_not_its_path(table, tmp_path):
     keys = build_config_plan(write_config(tmp_path, dataset=TABLE)).work.keys()
     shutil.move(tmp_path / "photos", tmp_path / "moved")
