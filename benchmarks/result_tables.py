@@ -100,8 +100,8 @@ def format_summary_table():
     studies = {
         "Text as tf-idf, 8 tasks": compute_text_means("best"),
         "Text as tf-idf and [pretrained embeddings](docs/encoders.md), 8 tasks": compute_text_means("text"),
-        "[Images](docs/encoders.md#images), 4 tasks": {
-            label: geometric_mean(tasks.values()) for (label, _), tasks in read_means("office-caltech-images").items()
+        "[Images](docs/encoders.md#images), 4 tasks, arithmetic mean": {
+            label: fmean(tasks.values()) for (label, _), tasks in read_means("office-caltech-images").items()
         },
         "Tables, 15 tasks": compute_tabular_means(BASIC_CONFIGS, 15),
         "Tables with complex boundaries, 6 tasks": compute_tabular_means(FURTHER_CONFIGS, 6),

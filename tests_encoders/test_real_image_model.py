@@ -36,6 +36,15 @@ def test_a_vector_is_the_pooled_output_whatever_the_other_images(paths):
     assert np.array_equal(dict(load_encoder(spec, "float32").iterate_vectors(paths[2:3]))[0], actual[2])
 
 
+def test_the_batches_of_a_gpu_give_the_same_vectors(paths, monkeypatch):
+    encoder = load_encoder(EncoderSpec("image", MODEL, resolve_revision(MODEL), "float32"), "float32")
+    expected = dict(encoder.iterate_vectors(paths[:3]))
+    monkeypatch.setattr(encoder, "device", "cpu:0")  # any other name than "cpu" selects them
+    monkeypatch.setattr("otl_bench.preprocessing.embedding_network._GPU_IMAGES_PER_BATCH", 2)
+    actual = dict(encoder.iterate_vectors(paths[:3]))
+    np.testing.assert_allclose([actual[index] for index in expected], list(expected.values()), atol=1e-3)
+
+
 @pytest.mark.parametrize("file_name", ["config.json", "preprocessor_config.json"])
 def test_the_code_of_a_model_is_never_run(paths, tmp_path, file_name):
     directory = shutil.copytree(fetch_model_directory(MODEL, resolve_revision(MODEL)), tmp_path / "model")

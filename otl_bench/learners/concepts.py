@@ -76,7 +76,7 @@ class ConceptVote:
         raise NotImplementedError
 
     def update_weights(self, row: Array, label: int, earlier_probabilities: Array) -> None:
-        """As in both papers, the members are judged on the row after it has been learned."""
+        """The members are judged on the row after it has been learned."""
         raise NotImplementedError
 
     def predict_members(self, row: Array) -> Array:
