@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 
 from otl_bench.cli.main import main
 
@@ -9,6 +10,7 @@ from otl_bench.cli.main import main
 def run_cli() -> None:
     # Scanning the libraries' objects for cycles, during their import and at exit, takes a fifth of a small study.
     gc.set_threshold(50_000)
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's; `read_image` refuses such an image
     try:
         main(prog_name="otl-bench")
     finally:
