@@ -9,8 +9,8 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - NoChange
   - {name: KNN, tune: {n_neighbors: [1, 5, 15]}}
   - AdaptiveRandomForest
-  - {name: GradientBoosting, num_leaves: 4}   # the best of four settings over the 15 tasks
-  - ExtraTrees
+  - {name: GradientBoosting, max_refit_interval: 1000, num_leaves: 4}   # the best of four settings over the 15 tasks
+  - {name: ExtraTrees, max_refit_interval: 1000}
   - {name: PA, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: PAIO, tune: {C: [0.01, 0.1, 1, 5]}}
   - {name: HomOTLMS, tune: {C: [0.01, 0.1, 1, 5]}}

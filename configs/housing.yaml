@@ -9,8 +9,8 @@ algorithms:                   # `tune` chooses on each task's sources alone
   - NoChange
   - {name: KNN, tune: {n_neighbors: [5, 15]}}
   - AdaptiveRandomForest
-  - GradientBoosting
-  - ExtraTrees
+  - {name: GradientBoosting, max_refit_interval: 1000}
+  - {name: ExtraTrees, max_refit_interval: 1000}
   - {name: RLS, tune: {alpha: [10, 100], process_noise: [0, 0.0001, 0.01]}}
   - {name: SourceOnly, tune: {C: [0.003, 0.01, 0.03, 0.1]}}
   - {name: PA, tune: {C: [0.003, 0.01, 0.03, 0.1]}}

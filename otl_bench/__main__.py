@@ -5,6 +5,7 @@ import sys
 import warnings
 
 from otl_bench.cli.main import main
+from otl_bench.experiment.workers import join_queue_threads
 
 
 def run_cli() -> None:
@@ -14,6 +15,7 @@ def run_cli() -> None:
     try:
         main(prog_name="otl-bench")
     finally:
+        join_queue_threads()
         if "torch" not in sys.modules:  # its extension modules would report leaks
             gc.freeze()
 

@@ -4,12 +4,11 @@ Each import below registers one export. Type checkers follow the imports; at run
 module is imported on first use. A class that declares `config_name` is a component of its package's kind.
 """
 
-import ast
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from otl_bench._utils.declarations import read_class_declaration, read_source
+from otl_bench._utils.declarations import read_class_declaration, read_declared_imports
 from otl_bench._utils.parameters import Constraint
 
 if TYPE_CHECKING:
@@ -110,6 +109,7 @@ class ComponentSpec(NamedTuple):
     target_only_name: str = ""
     two_classes_only: bool = False
     required_module: str = ""  # an optional dependency
+    holds_gil: bool = False  # it spends much of its time in Python, so concurrent runs need processes
     requires_pairs: bool = False
     requires_fit: bool = True
     accepts_tables: bool = False
@@ -128,9 +128,7 @@ class ComponentSpec(NamedTuple):
 @cache
 def get_exports() -> dict[str, str]:
     """Map each exported name to its module."""
-    block = next(node for node in ast.parse(read_source(__name__)).body if isinstance(node, ast.If))
-    imports = [node for node in block.body if isinstance(node, ast.ImportFrom)]
-    return {alias.name: str(node.module) for node in imports for alias in node.names}
+    return read_declared_imports(__name__)
 
 
 def load_export(name: str) -> Any:

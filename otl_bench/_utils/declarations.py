@@ -28,6 +28,13 @@ def read_source(module: str) -> str:
     return PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:]).with_suffix(".py").read_text("utf-8")
 
 
+def read_declared_imports(module: str) -> dict[str, str]:
+    """Map each name that `module` imports under `if TYPE_CHECKING` to the module that defines it."""
+    block = next(node for node in ast.parse(read_source(module)).body if isinstance(node, ast.If))
+    imports = [node for node in block.body if isinstance(node, ast.ImportFrom)]
+    return {alias.name: str(node.module) for node in imports for alias in node.names}
+
+
 @cache
 def read_class_declaration(module: str, class_name: str) -> ClassDeclaration | None:
     """Return None if `class_name` is not a class of this package. Base classes contribute their declarations.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from otl_bench.cli.errors import report_errors, show_log_messages
+from otl_bench.cli.examples import format_examples
 from otl_bench.errors import DroppedColumnWarning, InputError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def _add_file_parameters(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command("fit")
+@click.command("fit", epilog=format_examples("fit my-study.yaml --algorithm StackOTL --out churn-model"))
 @click.argument("name", metavar="CONFIG")
 @click.option("--algorithm", metavar="NAME", help="One of the config's; needed if it has several.")
 @click.option("--task", metavar="NAME", help="Fit as this task's backtest does.  [default: every domain is a source]")
@@ -51,7 +52,7 @@ def fit_deployment(name: str, algorithm: str | None, task: str | None, directory
         click.echo(f"{definition.algorithm} is ready in {directory}. Its sources: {sources}.")
 
 
-@click.command("predict")
+@click.command("predict", epilog=format_examples("predict churn-model rows.csv --id customer_id --out predictions.csv"))
 @_add_file_parameters
 @click.option("--out", type=Path, metavar="FILE", help="A .csv, .jsonl or .parquet file.  [default: CSV on stdout]")
 def predict_rows(
@@ -72,7 +73,7 @@ def predict_rows(
         click.echo(f"Rows: {new_count:,} predicted, {len(frame) - new_count:,} repeated.", err=not out)
 
 
-@click.command("update")
+@click.command("update", epilog=format_examples("update churn-model labels.csv --id customer_id"))
 @_add_file_parameters
 @click.option("--label", metavar="COLUMN", help="The labels' column, if it is not the study's.")
 def learn_labels(directory: Path, path: Path, id_name: str | None, trust_code: bool, **options: Any) -> None:
@@ -84,7 +85,7 @@ def learn_labels(directory: Path, path: Path, id_name: str | None, trust_code: b
     click.echo(f"Labels: {counts.learned:,} learned, {counts.repeated:,} repeated, {counts.blank:,} blank.")
 
 
-@click.command("serve")
+@click.command("serve", epilog=format_examples("serve churn-model --port 8080"))
 @_directory_argument
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Any other needs a token.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 is any.  [default: 8000]")

@@ -10,6 +10,7 @@ import click
 from otl_bench import __version__
 from otl_bench.cli.deployment import fit_deployment, learn_labels, predict_rows, serve_deployment, trust_option
 from otl_bench.cli.errors import ErrorCollector, report_errors, show_log_messages
+from otl_bench.cli.examples import format_examples
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.datasets.names import DATASETS, DOWNLOADS
 from otl_bench.errors import DroppedColumnWarning, format_unknown_name_error
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 @click.group(
     commands=[fit_deployment, predict_rows, learn_labels, serve_deployment],
+    epilog=format_examples("run digits", "init", "run --help"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
@@ -32,7 +34,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
 
 
-@main.command("run")
+@main.command("run", epilog=format_examples("run digits", "run my-study.yaml --task north --replicates 3"))
 @click.argument("names", metavar="CONFIG...", nargs=-1, required=True)
 @click.option(
     "--out",
@@ -67,7 +69,7 @@ def run_configs(
     selection = Selection(tasks, algorithms, replicates, seed)
     configs = _load_configs(names, selection)
     from otl_bench.experiment.api import check_failures, execute_experiment, open_drawing_pool, plan_experiment
-    from otl_bench.report.data_tables import format_data_summary
+    from otl_bench.report.data_tables import list_data_notices
 
     show_log_messages()
     warnings.simplefilter("ignore", DroppedColumnWarning)  # the summary of the data lists them
@@ -76,13 +78,14 @@ def run_configs(
         for config in configs:
             with errors.capture_errors():
                 plan = plan_experiment(config, selection)
-                click.echo(format_data_summary(plan.manifest))
+                for notice in list_data_notices(plan.manifest):
+                    click.echo(notice)
                 _print_report(*execute_experiment(config, plan, output_directory, n_jobs, scheduler, map_charts))
                 check_failures(config, plan.manifest)
     errors.raise_errors()
 
 
-@main.command("fetch")
+@main.command("fetch", epilog=format_examples("fetch newsgroups sentiment"))
 @click.argument("names", metavar="[DATASET]...", nargs=-1)
 def fetch_datasets(names: tuple[str, ...]) -> None:
     """Download and parse data sets (all by default), and nothing else."""
@@ -99,7 +102,7 @@ def fetch_datasets(names: tuple[str, ...]) -> None:
     errors.raise_errors()
 
 
-@main.command("report")
+@main.command("report", epilog=format_examples("report results --metric balanced_accuracy", "report churn-model"))
 @click.argument("directory", metavar="DIR", type=Path)
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Replace the config's; may be repeated.")
 @trust_option
@@ -120,7 +123,9 @@ def write_reports(directory: Path, metrics: tuple[str, ...], trust_code: bool) -
             _print_report(text, report_directory)
 
 
-@main.command("compare")
+@main.command(
+    "compare", epilog=format_examples("compare results/heart results/wine --out comparison --control StackOTL")
+)
 @click.argument("directories", metavar="DIR...", type=Path, nargs=-1, required=True)
 @click.option("--out", "output_directory", type=Path, required=True, metavar="DIR", help="Write the comparison here.")
 @click.option("--metric", metavar="NAME", help="The metric by which to rank.  [default: the first config's]")
@@ -140,7 +145,7 @@ def compare_experiments(
         click.echo(f"Tables and figures: {output_directory / 'index.html'}")
 
 
-@main.command("list")
+@main.command("list", epilog=format_examples("list"))
 def list_names() -> None:
     """List the data sets, algorithms, steps, bundled configs and metrics."""
     from otl_bench.evaluation.metrics import METRICS
@@ -162,7 +167,7 @@ def list_names() -> None:
     click.echo(f"Metrics: {', '.join(METRICS)}")
 
 
-@main.command("init")
+@main.command("init", epilog=format_examples("init my-project"))
 @click.argument("directory", metavar="[DIR]", type=Path, default=".")
 def initialize_project(directory: Path) -> None:
     """Write a config template for your own files, with example data on which it runs."""
@@ -199,4 +204,4 @@ def _describe_components(components: dict[str, ComponentSpec]) -> dict[str, str]
 
 def _print_report(terminal_text: str, directory: Path) -> None:
     click.echo(terminal_text)
-    click.echo(f"Tables, figures and runs.csv: {directory / 'index.html'}\n")
+    click.echo(f"All tables and figures: {directory / 'index.html'}\n")

@@ -11,6 +11,7 @@ LabelTypeName = Annotated[str, build_choice_validator("label type", LABEL_TYPES)
 
 class DatasetConfig(Section):
     default_order: ClassVar[str] = "shuffled"  # unless the rows are in time order
+    has_known_concept: ClassVar[bool] = False  # which the metric `regret` needs
     sweep_keys: ClassVar[tuple[str, ...]] = ()
     kind: str
 

@@ -145,7 +145,7 @@ class ExperimentConfig(BaseExperimentConfig):
             raise ConfigError(("costs",), "`costs` needs categorical labels, but they are numeric")
         if self.costs and "metrics" not in self.model_fields_set:
             self.metrics = ["cost", "mistakes"]
-        if self.dataset.kind == "synthetic" and "metrics" not in self.model_fields_set:
+        if self.dataset.has_known_concept and "metrics" not in self.model_fields_set:
             self.metrics = [self.metrics[0], "regret", *(name for name in self.metrics[1:] if name != "time")]
         has_pairs = getattr(self.dataset, "pairs", None) is not None
         if has_pairs and self.tasks is None:
@@ -173,7 +173,7 @@ class ExperimentConfig(BaseExperimentConfig):
         if name not in (valid_names := get_metric_names(self.label_type.kind)):
             message = f"the metric {name} does not apply to {self.label_type.name} labels (`dataset.label_type`)"
             raise ConfigError(key_path, f"{message}; expected one of {', '.join(valid_names)}")
-        if name == "regret" and self.dataset.kind != "synthetic":
+        if name == "regret" and not self.dataset.has_known_concept:
             raise ConfigError(key_path, "the metric regret needs a known concept, which only `kind: synthetic` has")
 
     def _assign_labels(self) -> None:

@@ -17,6 +17,7 @@ class SyntheticConfig(DatasetConfig):
 
     model_config = ConfigDict(extra="allow")
     default_order: ClassVar[str] = "stored"
+    has_known_concept: ClassVar[bool] = True
     sweep_keys: ClassVar[tuple[str, ...]] = (
         *("generator", "dimensions", "similarity", "noise", "balance"),
         *("drift", "drift_at", "drift_width", "drift_size"),

@@ -4,13 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otl_bench.datasets.names import (
-    CLASSIFICATION_TABLES,
-    DOWNLOADS,
-    RATING_DATASETS,
-    REGRESSION_TABLES,
-    TABLE_DATASETS,
-)
+from otl_bench._utils.declarations import read_declared_imports
+from otl_bench.datasets.names import DOWNLOADS, RATING_DATASETS, TABLE_DATASETS
 from otl_bench.errors import InputError, format_unknown_name_error
 from otl_bench.io.options import FileSpec as FileSpec
 
@@ -47,24 +42,19 @@ if TYPE_CHECKING:
     from otl_bench.datasets.tables import load_wine as load_wine
     from otl_bench.datasets.tables import load_wisdm as load_wisdm
 
-_CORPUS_MODULES = ("newsgroups", "newsgroups_text", "reuters", "sentiment", "sentiment_text")
-_OTHER_MODULES = ("digits", "files", "images", "office_caltech_images", "synthetic")
-_LOADER_MODULES = {f"load_{module}": module for module in (*_OTHER_MODULES, *_CORPUS_MODULES)}
-_LOADER_MODULES["load_cdol"] = "drift_streams"
-_LOADER_MODULES |= {f"load_{name}": "tables" for name in CLASSIFICATION_TABLES}
-_LOADER_MODULES |= {f"load_{name.replace('-', '_')}": "regression_tables" for name in REGRESSION_TABLES}
+_LOADER_MODULES = read_declared_imports(f"{__name__}.__init__")
 
 
 def fetch_dataset(name: str) -> Path:
     """Download and verify the data set `name` unless it is cached, and return the data directory."""
     if name not in DOWNLOADS:
         raise InputError(format_unknown_name_error("data set to download", name, DOWNLOADS))
-    from otl_bench.datasets import corpus, download, pinned, rating_files, table_files
+    from otl_bench.datasets import corpus, download, pinned, rating_files
 
     if name in RATING_DATASETS:
         rating_files.fetch_rating_file(name)
     elif name in TABLE_DATASETS:
-        pinned.fetch_files(*table_files.TABLE_FILES[name])
+        pinned.fetch_table_files(name)
     elif name == "cdol":
         pinned.fetch_files(*import_module(f"{__name__}.drift_streams").FILES)
     elif name == "office-caltech-images":
@@ -83,4 +73,4 @@ if not TYPE_CHECKING:  # so that a type checker rejects a misspelt name
     def __getattr__(name: str) -> object:
         if name not in _LOADER_MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_LOADER_MODULES[name]}"), name)
+        return getattr(import_module(_LOADER_MODULES[name]), name)

@@ -46,7 +46,7 @@ def _pad_columns(X: Matrix, n_features: int) -> Matrix:
     return validate_matrix(sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], n_features)))
 
 
-def find_used_columns(matrices: Sequence[Matrix], n_classes: int) -> Array | None:
+def choose_compact_columns(matrices: Sequence[Matrix], n_classes: int) -> Array | None:
     """Return the sorted indices of the columns to keep, or None if compaction would save little.
 
     One unused column remains, so that every row keeps a zero, on which the step `minmax` depends.
@@ -58,6 +58,14 @@ def find_used_columns(matrices: Sequence[Matrix], n_classes: int) -> Array | Non
     if 4 * len(used) > n_features:
         return None
     return np.union1d(used, np.setdiff1d(np.arange(len(used) + 1), used)[:1])
+
+
+def fold_columns(X: SparseMatrix, indices: Array, n_spare: int) -> Matrix:
+    """Return the columns at the sorted `indices`, then `n_spare` columns into which all others are hashed."""
+    positions = np.searchsorted(indices, X.indices)
+    is_kept = indices.take(positions, mode="clip") == X.indices
+    columns = np.where(is_kept, positions, len(indices) + X.indices % n_spare)
+    return validate_matrix(sp.csr_array((X.data, columns, X.indptr), shape=(X.shape[0], len(indices) + n_spare)))
 
 
 def compact_columns(file: LoadedFile, indices: Array) -> LoadedFile:

@@ -11,6 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from otl_bench._numeric.rows import Array, Matrix, validate_matrix
+from otl_bench._utils.hashing import create_rng
 from otl_bench._utils.names import normalize_name
 from otl_bench.errors import ArgumentError, InputError, format_truncated_list
 from otl_bench.io.loaded import LoadedFile
@@ -23,6 +24,7 @@ from otl_bench.schema.labels import parse_numeric_labels
 from otl_bench.schema.numbers import choose_decimal_marks
 from otl_bench.schema.types import infer_column_type
 
+_MIN_SORTED_STEPS = 8  # fewer changes of the label may have one direction by chance
 TIME_REASON = "sorts the rows (`time`)"
 
 
@@ -127,6 +129,15 @@ def parse_start(start: object, file: LoadedFile, day_first: bool | None) -> Any:
             return value
     expected = "a date such as 2026-03-01 or 2026-03-01 06:00" if has_dates else "a number, as in the column `time`"
     raise ArgumentError(("start",), f"expected {expected}, not {str(start)!r}")
+
+
+def shuffle_sorted_ties(times: Array, y: Array) -> Array | None:
+    """Return another order if the rows with equal `times` are sorted by `y`, since that order would reveal `y`."""
+    steps = np.diff(y)[times[1:] == times[:-1]]
+    n_rising, n_falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if (n_rising and n_falling) or n_rising + n_falling < _MIN_SORTED_STEPS:
+        return None
+    return np.lexsort((create_rng("ties").uniform(size=len(y)), times))
 
 
 def _resolve_roles(roles: TableRoles, names: list[str], files: Sequence[tuple[Path, pd.DataFrame, bool]]) -> TableRoles:

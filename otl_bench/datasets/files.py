@@ -11,8 +11,8 @@ import pandas as pd
 from otl_bench._numeric.rows import WORD, Array, is_table, validate_matrix
 from otl_bench._utils.names import normalize_name
 from otl_bench.datasets.domain import Dataset, Domain, RowRange
-from otl_bench.datasets.file_matrices import align_matrices, compact_columns, find_used_columns
-from otl_bench.datasets.file_tables import TableRoles, convert_tables, parse_start
+from otl_bench.datasets.file_matrices import align_matrices, choose_compact_columns, compact_columns
+from otl_bench.datasets.file_tables import TableRoles, convert_tables, parse_start, shuffle_sorted_ties
 from otl_bench.errors import ArgumentError, KeyPath, format_unknown_name_error, is_one_line
 from otl_bench.io.content import read_content
 from otl_bench.io.loaded import LoadedFile
@@ -148,6 +148,10 @@ def load_files(
         )
         class_counts = zip(class_names, np.bincount(np.concatenate(list(y.values()))), strict=True)
         notes += [f"The class {name!r} has only one row." for name, count in class_counts if count == 1][:5]
+    for name in y if time else ():
+        if (order := shuffle_sorted_ties(np.asarray(files["domains", name].times), y[name])) is not None:
+            files["domains", name], y[name] = files["domains", name].take_rows(order), y[name][order]
+            notes.append(f"In {name!r}, rows with equal times are sorted by label, so they are shuffled.")
     has_word_counts = bool(text) and not keep_text
     if has_word_counts:
         files = {key: _count_words(file) for key, file in files.items()}
@@ -155,7 +159,9 @@ def load_files(
         files = {key: _convert_paired_table(file) for key, file in files.items()}
     n_columns = next(iter(files.values())).X.shape[1]
     feature_names = [] if has_word_counts else list(schema.types)
-    used_columns = None if feature_names else find_used_columns([file.X for file in files.values()], len(class_names))
+    used_columns = (
+        None if feature_names else choose_compact_columns([file.X for file in files.values()], len(class_names))
+    )
     if used_columns is not None:
         files = {key: compact_columns(file, used_columns) for key, file in files.items()}
     if pairs and len({files[key].X.shape[0] for key in _PAIR_KEYS}) > 1:

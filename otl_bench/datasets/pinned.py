@@ -1,6 +1,7 @@
 """Files that are pinned by their SHA-256, and found by base name in an archive or its nested archives."""
 
 import hashlib
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,13 @@ def fetch_files(*downloads: PinnedFiles) -> dict[str, Path]:
                     _write_copies(files, directory)
         paths |= {name: directory / name for name in files.checksums}
     return paths
+
+
+def fetch_table_files(dataset_name: str) -> dict[str, Path]:
+    """Apply `fetch_files` to a tabular data set. `wine-score` has the files of `wine`."""
+    name = dataset_name.removesuffix("-score")
+    downloads = tomllib.loads(Path(__file__).with_name("table_files.toml").read_text("utf-8"))[name]
+    return fetch_files(*(PinnedFiles(name, (url,), checksums) for url, checksums in downloads.items()))
 
 
 def _are_copies_valid(files: PinnedFiles, directory: Path) -> bool:

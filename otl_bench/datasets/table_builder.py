@@ -6,8 +6,7 @@ import pandas as pd
 
 from otl_bench.datasets.domain import Dataset, Domain
 from otl_bench.datasets.names import TABLE_DATASETS
-from otl_bench.datasets.pinned import fetch_files
-from otl_bench.datasets.table_files import TABLE_FILES
+from otl_bench.datasets.pinned import fetch_table_files
 from otl_bench.io.options import ReadOptions
 from otl_bench.io.tables import read_table
 from otl_bench.schema.columns import ColumnType
@@ -23,7 +22,7 @@ def read_tables(
     dataset_name: str, column_names: list[str] | None = None, encoding: str | None = None
 ) -> dict[str, pd.DataFrame]:
     options = ReadOptions(encoding=encoding, column_names=column_names, is_labeled=False)
-    return {name: read_table(path, options) for name, path in fetch_files(*TABLE_FILES[dataset_name]).items()}
+    return {name: read_table(path, options) for name, path in fetch_table_files(dataset_name).items()}
 
 
 def pop_labels(domains: Mapping[str, pd.DataFrame], label: str) -> tuple[pd.DataFrame, pd.Series]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from otl_bench.datasets.domain import Dataset
 from otl_bench.datasets.names import TABLE_DATASETS
-from otl_bench.datasets.pinned import fetch_files
+from otl_bench.datasets.pinned import fetch_table_files
 from otl_bench.datasets.table_builder import (
     DOMAIN_COLUMN,
     IDENTIFIER,
@@ -16,7 +16,6 @@ from otl_bench.datasets.table_builder import (
     pop_labels,
     read_tables,
 )
-from otl_bench.datasets.table_files import TABLE_FILES
 from otl_bench.schema.columns import ColumnType
 
 _MAX_ROWS_PER_DOMAIN = 5_000
@@ -148,7 +147,7 @@ def load_covertype() -> Dataset:
 
 def load_wisdm() -> Dataset:
     """Load six activities from a phone's accelerometer. A domain is a group of nine users."""
-    (path,) = fetch_files(*TABLE_FILES["wisdm"]).values()
+    (path,) = fetch_table_files("wisdm").values()
     # Two attributes have no type, so the file is not valid ARFF.
     header, rows = path.read_text("ascii").split("@data")
     windows = pd.read_csv(StringIO(rows), names=re.findall(r'@attribute "?(\w+)', header), na_values="?")
@@ -164,7 +163,7 @@ def load_wisdm() -> Dataset:
 def load_defects() -> Dataset:
     """Load code metrics of the classes in five Java projects. The positive class has at least one bug."""
     # The first three columns name the project, its version and the class, and two of them share the title `name`.
-    paths = fetch_files(*TABLE_FILES["defects"])
+    paths = fetch_table_files("defects")
     table, labels = pop_labels(
         {name.partition("-")[0]: pd.read_csv(path).iloc[:, 3:] for name, path in paths.items()}, "bug"
     )

@@ -176,7 +176,8 @@ class Deployment:
         self._known_columns.add(normalize_name(str(getattr(ids.source, "name", "id"))))
         rows = self.definition.input.encode_rows(_check_records(X), self._report_unknown_columns)
         if columns := self.definition.image_columns:
-            return store_row_images(rows, columns, self.directory / IMAGE_DIRECTORY, reads_paths)
+            assert self.definition.image_directory
+            return store_row_images(rows, columns, self.definition.image_directory, reads_paths)
         return rows
 
     def _report_unknown_columns(self, names: list[str]) -> None:

@@ -46,6 +46,7 @@ class Definition(BaseModel):
     model: Any  # the description of a TransferPipeline
     input: Annotated[TableInput | MatrixInput, Field(discriminator="kind")]
     kept_columns: list[int] | None = None  # of a matrix, if the model lacks some
+    n_spare_columns: int = 0  # they follow the kept ones, and all other columns are hashed into them
     ignored_columns: list[str] = []  # known, and so ignored without a warning
     source_names: list[Any] = []
     is_target: bool = False  # whether the stored rows give only the columns' types

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,9 @@ from otl_bench.pipeline import TransferPipeline
 from otl_bench.preprocessing.base import Step
 from otl_bench.preprocessing.chain import accepts_tables, complete_steps
 from otl_bench.preprocessing.tabular import TabularEncoder
-from otl_bench.schema.columns import CellFormat, ColumnType, declare_column_types, get_declared_types
+from otl_bench.schema.columns import CellFormat, ColumnType, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like
-from otl_bench.schema.images import is_image_column, list_image_columns
+from otl_bench.schema.images import build_string_frame, list_image_columns
 from otl_bench.schema.inference import Schema, infer_schema
 from otl_bench.schema.label_types import NUMERIC
 
@@ -127,10 +126,7 @@ def _convert_sources(X: Any, first_step: Any, is_raw: bool) -> tuple[Any, Any]:
         frame = convert_to_frame(X)
         return frame.set_axis(list(map(str, frame.columns)), axis=1), form
     if not sp.issparse(X) and (is_raw or accepts_tables(first_step)) and np.ndim(X) == 1:
-        frame = pd.DataFrame({"text": pd.array(X, "str")})
-        is_image = not is_raw and is_image_column(frame["text"], Path())
-        frame = declare_column_types(frame, {"text": "image" if is_image else "text"})
-        return frame, "texts" if is_raw else "table"
+        return build_string_frame(list(X), detects_images=not is_raw), "texts" if is_raw else "table"
     if isinstance(first_step, TabularEncoder):
         return first_step._convert_array(X, reset=True), "table"
     return (np.asarray(X, float) if is_raw and not sp.issparse(X) else convert_to_matrix(X)), None

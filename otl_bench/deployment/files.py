@@ -111,7 +111,7 @@ def _read_rows(
         if is_table(content):
             ids = _get_column(content, id_name or "id", "--id", path)
             labels = _get_column(content, layout.label or "label", "--label", path) if is_labeled else None
-            content = _resolve_images(content, deployment.definition.image_columns.values())
+            content = _resolve_images(content, deployment.definition.image_columns.values(), must_exist=not is_labeled)
             return FileRows(content.drop(columns=[] if labels is None else labels.name), ids, labels)
     except ArgumentError as error:
         raise InputError(error.message) from None
@@ -161,11 +161,12 @@ def _parse_rows(
     raise InputError(message.replace("has the column 'id'", "has the column 'id' (the default of --id)"))
 
 
-def _resolve_images(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """As in a study, a relative path starts at the file."""
+def _resolve_images(table: pd.DataFrame, names: Iterable[str], must_exist: bool) -> pd.DataFrame:
+    """As in a study, a relative path starts at the file. `update` reads only the images of unpredicted rows."""
     image_names = set(map(normalize_name, names))
     columns = {name: Cells(table[name]) for name in table if normalize_name(name) in image_names}
-    return table.assign(**{name: resolve_image_paths(x, get_table_directory(table)) for name, x in columns.items()})
+    directory = get_table_directory(table)
+    return table.assign(**{name: resolve_image_paths(cells, directory, must_exist) for name, cells in columns.items()})
 
 
 def _get_column(table: pd.DataFrame, name: str, option: str, path: Path) -> pd.Series:

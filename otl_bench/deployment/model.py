@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Rows, is_table, select_columns
+from otl_bench.datasets.file_matrices import fold_columns
 from otl_bench.deployment.definition import Definition, StoredSources
 from otl_bench.deployment.description import build_model, list_imports
 from otl_bench.deployment.inputs import TableInput
@@ -76,7 +77,10 @@ class LiveModel:
         return self.transform_input(self.definition.input.decode_rows(texts))
 
     def transform_input(self, X: Any) -> Rows:
-        return self.pipeline.transform_rows(select_columns(self.definition.locate_images(X), self._kept_columns))
+        X = self.definition.locate_images(X)
+        if self._kept_columns is not None and (n_spare := self.definition.n_spare_columns):
+            return self.pipeline.transform_rows(fold_columns(X, self._kept_columns, n_spare))
+        return self.pipeline.transform_rows(select_columns(X, self._kept_columns))
 
     @property
     def has_outputs(self) -> bool:

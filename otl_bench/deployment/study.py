@@ -43,6 +43,7 @@ from otl_bench.experiment.task_builder import (
 )
 from otl_bench.learners.inputs import SourceData
 
+_SPARE_COLUMN_COUNT = 2**13
 _logger = logging.getLogger("otl_bench")
 
 
@@ -102,6 +103,10 @@ def _define_from_config(
         data = replace(data, y=task.encode_labels(data.y))
     files = experiment.dataset if isinstance(experiment.dataset, FilesConfig) else None
     model_input, kept_columns = _describe_input(task, data, bool(files and files.text))
+    n_spare_columns = 0
+    if dataset.n_original_columns and not dataset.pairs:  # live rows have columns that no file uses
+        n_spare_columns = min(_SPARE_COLUMN_COUNT, dataset.n_original_columns - data.X.shape[1])
+        data = _append_empty_columns(data, n_spare_columns)
     ignored_columns = [record.name for record in dataset.column_records if record.dropped_reason]
     settings = experiment.model_copy(update={"algorithms": [algorithm]}).model_dump(
         mode="json", by_alias=True, exclude_unset=True, exclude={"sweep", "tasks"}
@@ -111,6 +116,7 @@ def _define_from_config(
         model=describe_pipeline(pipeline, describer, data.X),
         input=model_input,
         kept_columns=kept_columns,
+        n_spare_columns=n_spare_columns,
         ignored_columns=ignored_columns + ([files.label or "label", *filter(None, [files.domain])] if files else []),
         source_names=[] if data.y is None else list(task.sources),
         is_target=data.is_target,
@@ -157,6 +163,14 @@ def _describe_input(task: Task, data: SourceData, has_text_key: bool) -> tuple[A
         return MatrixInput(n_columns=len(names), is_sparse=sp.issparse(X), names=names), None
     n_columns = len(indices) if is_prefix else dataset.n_original_columns or X.shape[1]
     return MatrixInput(n_columns=n_columns, is_sparse=sp.issparse(X)), kept_columns
+
+
+def _append_empty_columns(data: SourceData, count: int) -> SourceData:
+    """A source that lacks any column lacks these too."""
+    X = sp.csr_array((data.X.data, data.X.indices, data.X.indptr), (data.X.shape[0], data.X.shape[1] + count))
+    masks = data.columns and {name: x if x is None else np.pad(x, (0, count)) for name, x in data.columns.items()}
+    types = None if data.feature_types is None else np.pad(data.feature_types, (0, count), "edge")
+    return replace(data, X=X, columns=masks, feature_types=types)
 
 
 def _describe_files(files: FilesConfig | None, dataset: Dataset) -> FileLayout:

@@ -27,8 +27,8 @@ class SharedTask:
         self.clear_caches()
 
     def clear_caches(self) -> None:
-        self.cache = LRUCache(4)
-        self.model_cache = LRUCache(2)
+        self.cache = LRUCache(8)  # runs proceed from both ends of the task's queue, and each end needs half
+        self.model_cache = LRUCache(4)
         self.permanent_cache = LRUCache(sys.maxsize)
 
     @property
@@ -47,6 +47,7 @@ class RunSpec:
     config_directory: Path
     # Third-party code and users' code holds the GIL and may crash, so it runs in a separate process.
     external_modules: tuple[str, ...] = ()
+    holds_gil: bool = False  # of a built-in learner
 
     def execute(self, task: Any, replicate: int) -> RunRecord:
         """Execute one run. Replicates count from 1."""

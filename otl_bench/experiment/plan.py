@@ -133,6 +133,7 @@ def _build_spec_templates(
             code_fingerprint=get_code_fingerprint(modules),
             config_directory=config.directory,
             external_modules=algorithm.external_modules,
+            holds_gil=bool(algorithm.spec and algorithm.spec.holds_gil),
             algorithm=resolved,
             algorithm_index=algorithm_index,
             stores_scores=requires_scores(manifest.metric_names),

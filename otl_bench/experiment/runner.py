@@ -52,35 +52,26 @@ def _execute_and_store(
 
     failures: dict[str, Failure] = {}
     is_quiet = not _logger.isEnabledFor(logging.INFO)
-    with tqdm(total=len(runs), unit="run", leave=False, disable=is_quiet or None) as progress:
-        for assigned_runs in _partition_runs(runs, scheduler):
-            with closing(_create_executor(assigned_runs, n_jobs or count_cores(), scheduler)) as executor:
-                for finished_jobs in execute_runs(assigned_runs, executor):
-                    for job, result in finished_jobs:
-                        for replicate, record in zip(job.replicates, result.records, strict=False):
-                            store.add_run(job.spec.key, replicate, record)
-                        if result.failure:
-                            failures.setdefault(job.spec.key, result.failure)
-                        progress.update(len(job.replicates))
-                    store.commit_if_due()
+    with (
+        tqdm(total=len(runs), unit="run", leave=False, disable=is_quiet or None) as progress,
+        closing(_create_executor(runs, n_jobs or count_cores(), scheduler)) as executor,
+    ):
+        for finished_jobs in execute_runs(runs, executor):
+            for job, result in finished_jobs:
+                for replicate, record in zip(job.replicates, result.records, strict=False):
+                    store.add_run(job.spec.key, replicate, record)
+                if result.failure:
+                    failures.setdefault(job.spec.key, result.failure)
+                progress.update(len(job.replicates))
+            store.commit_if_due()
     return failures
-
-
-def _partition_runs(runs: list[PendingRun], scheduler: str | None) -> list[list[PendingRun]]:
-    """Group the runs that share an executor."""
-    if scheduler:
-        return [runs]
-    builtin_runs = [run for run in runs if not run.spec.external_modules]
-    external_runs = [run for run in runs if run.spec.external_modules]
-    return [part for part in (builtin_runs, external_runs) if part]
 
 
 def _create_executor(runs: list[PendingRun], n_jobs: int, scheduler: str | None) -> Executor:
     from otl_bench.experiment.cluster import DaskExecutor
-    from otl_bench.experiment.executors import ProcessExecutor, ThreadExecutor
+    from otl_bench.experiment.executors import LocalExecutor
 
     if scheduler:
         return DaskExecutor(scheduler)
-    if runs[0].spec.external_modules:
-        return ProcessExecutor(n_jobs, list(dict.fromkeys(run.task for run in runs)))
-    return ThreadExecutor(n_jobs)
+    process_tasks = (run.task for run in runs if run.spec.external_modules or run.spec.holds_gil)
+    return LocalExecutor(n_jobs, list(dict.fromkeys(process_tasks)))

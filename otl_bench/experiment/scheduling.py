@@ -34,7 +34,10 @@ class PendingRun(NamedTuple):
 
 
 class _JobQueue:
-    """A slot keeps to one task, whose shared set-up it would otherwise wait for. At the end it steals from others."""
+    """A slot keeps to one task, whose shared set-up it would otherwise wait for. At the end it steals from others.
+
+    It steals from the far end of a queue, since neighbouring runs share a model that would be awaited or fitted twice.
+    """
 
     def __init__(self, runs: list[PendingRun]) -> None:
         self._task_queues: dict[SharedTask, deque[PendingRun]] = {}
@@ -42,19 +45,23 @@ class _JobQueue:
             self._task_queues.setdefault(run.task, deque()).append(run)
         self._unstarted_tasks = deque(self._task_queues)
         self._slot_tasks: dict[int, SharedTask] = {}
+        self._stealing_slots: set[int] = set()
         self._batch_sizes: dict[str, int] = {}
 
     def pop_job(self, slot: int) -> Job | None:
         task = self._slot_tasks.get(slot)
         if task is None or not self._task_queues[task]:
+            if not self._unstarted_tasks:
+                self._stealing_slots.add(slot)
             task = self._slot_tasks[slot] = self._select_task()
         queue = self._task_queues[task]
         if not queue:
             return None
-        spec = queue[0].spec
+        end, pop_run = (-1, queue.pop) if slot in self._stealing_slots else (0, queue.popleft)
+        spec = queue[end].spec
         replicates: list[int] = []
-        while queue and queue[0].spec is spec and len(replicates) < self._batch_sizes.get(spec.key, 1):
-            replicates.append(queue.popleft().replicate)
+        while queue and queue[end].spec is spec and len(replicates) < self._batch_sizes.get(spec.key, 1):
+            replicates.append(pop_run().replicate)
         return Job(task, spec, replicates)
 
     def record_result(self, job: Job, result: JobResult) -> None:

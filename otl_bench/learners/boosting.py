@@ -17,8 +17,7 @@ from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.registry import SourceMode
 
-FIRST_REFIT = 10  # labelled target rows
-LIGHTGBM_OPTIONS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "seed": 0}
+_LIGHTGBM_OPTIONS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
 def choose_objective(n_classes: int) -> dict[str, Any]:
@@ -26,6 +25,13 @@ def choose_objective(n_classes: int) -> dict[str, Any]:
     if n_classes > 2:
         return {"objective": "multiclass", "num_class": n_classes}
     return {"objective": "binary" if n_classes else "regression"}
+
+
+def train_booster(X: Matrix, labels: Array, options: dict[str, Any], offsets: Array | None = None) -> Any:
+    """Train LightGBM reproducibly, on one thread. The trees correct `offsets`, which have a column for each output."""
+    lightgbm = import_untimed("lightgbm")
+    initial_scores = offsets[:, 0] if offsets is not None and offsets.shape[1] == 1 else offsets
+    return lightgbm.train(_LIGHTGBM_OPTIONS | options, lightgbm.Dataset(X, labels, init_score=initial_scores))
 
 
 def select_tree_features(X: Matrix, indices: Array) -> Matrix:
@@ -46,15 +52,8 @@ class _BoostedTrees:
             return
         self.column_indices = find_used_columns(X)
         if len(self.column_indices):
-            lightgbm = import_untimed("lightgbm")
-            parameters = LIGHTGBM_OPTIONS | choose_objective(n_classes) | options
-            initial_scores = self._get_base_scores(len(labels))
-            if n_classes <= 2:
-                initial_scores = initial_scores[:, 0]
-            dataset = lightgbm.Dataset(
-                select_tree_features(X, self.column_indices), labels, init_score=initial_scores, params=parameters
-            )
-            self.booster = lightgbm.train(parameters, dataset)
+            features, offsets = select_tree_features(X, self.column_indices), self._get_base_scores(len(labels))
+            self.booster = train_booster(features, labels, choose_objective(n_classes) | options, offsets)
 
     def __deepcopy__(self, _: object) -> _BoostedTrees:
         return self
@@ -78,7 +77,7 @@ class _GradientBoosting(OnlineLearner):
     learning_rate: PositiveFloat = 0.1
     num_leaves: Annotated[int, require_integer(2, 131_072)] = 31
     min_child_samples: PositiveInt = 20
-    max_refit_interval: PositiveInt = 1000
+    max_refit_interval: PositiveInt | None = None
     columns: SourceColumns = None
     random_state: Seed = 0
 
@@ -89,16 +88,16 @@ class _GradientBoosting(OnlineLearner):
             "num_leaves": self.num_leaves,
             "min_data_in_leaf": self.min_child_samples,
         }
-        X, labels = sample_pooled_sources(sources, self.random_state, type(self.label_type.unlabeled))
+        X, labels = sample_pooled_sources(sources, self.random_state, self.label_type)
         fit_trees = partial(_BoostedTrees, n_classes=self.n_classes_, options=options)
-        return RefittingExpert(fit_trees, X, labels, FIRST_REFIT, 0.5, (1, self.max_refit_interval))
+        return RefittingExpert(fit_trees, X, labels, growth=0.5, max_interval=self.max_refit_interval)
 
 
 class GradientBoosting(_GradientBoosting, OnlineClassifier):
     """LightGBM, refitted on the sources and the labelled target rows so far.
 
-    The first refit follows 10 target labels, and the next each time that their number has grown by half or by
-    `max_refit_interval`, whichever is less. All labelled rows are stored. Training is deterministic, on one thread.
+    The first refit follows 10 target labels, and the next each time that their number has grown by half. All labelled
+    rows are stored. Training is deterministic, on one thread.
 
     Parameters
     ----------
@@ -110,11 +109,11 @@ class GradientBoosting(_GradientBoosting, OnlineClassifier):
         The maximum number of leaves of a tree.
     min_child_samples : int, default=20
         The minimum number of rows in a leaf.
-    max_refit_interval : int, default=1000
-        The maximum number of labels between two refits.
-    columns : int, mask, list or dict, optional
-        The columns that the sources cover: a count of leading columns, a boolean mask, or a list of indices, ranges
-        and names. A dict has one selection for each source. The default is all columns.
+    max_refit_interval : int, optional
+        The maximum number of labels between two refits. With it, the model follows drift sooner, and the time grows
+        with the square of a long stream.
+    columns
+        As in `PAIO`.
     random_state : int or None, default=0
         The seed of the resampling by `sample_weight`.
 

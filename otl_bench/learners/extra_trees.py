@@ -14,7 +14,7 @@ from otl_bench._utils.parameters import PositiveInt, Seed, require_real
 from otl_bench.learners.base import OnlineClassifier
 from otl_bench.learners.experts import Expert, convert_weights_to_logits
 from otl_bench.learners.online import OnlineLearner
-from otl_bench.learners.refitting import RefittingExpert, find_used_columns
+from otl_bench.learners.refitting import RefittingExpert, find_used_columns, sample_pooled_sources
 from otl_bench.learners.regressor import OnlineRegressor
 from otl_bench.learners.sources import SourceColumns, Sources
 from otl_bench.limits import MAX_DENSE_VALUES
@@ -63,36 +63,34 @@ class _Forest:
 
 class _ExtraTrees(OnlineLearner):
     source_mode: ClassVar[SourceMode] = "optional"
+    holds_gil: ClassVar[bool] = True
     n_estimators: PositiveInt = 40
     max_features: Annotated[float, require_real("a number above 0, and at most 1", lambda value: 0 < value <= 1)] = 0.4
     max_source_rows: PositiveInt = 2000
-    max_refit_interval: PositiveInt = 1000
+    max_refit_interval: PositiveInt | None = None
     columns: SourceColumns = None
     random_state: Seed = 0
 
     def build(self, sources: Sources | None) -> Expert:
         rng = create_rng(self.random_state, "trees")
-        X = None
-        labels = np.empty(0, type(self.label_type.unlabeled))
-        if sources:
-            rows, labels = sources.pooled.resample_rows(False, self.random_state)
+        X, labels = sample_pooled_sources(sources, self.random_state, self.label_type)
+        if X is not None:
             sample = rng.permutation(len(labels))[: self.max_source_rows]
-            X, labels = rows[sample].copy_matrix(), labels[sample]
+            X, labels = X[sample], labels[sample]
         options = {
             "n_estimators": self.n_estimators,
             "max_features": float(self.max_features),
             "random_state": rng.randint(2**31 - 1),
         }
         fit_forest = partial(_Forest, n_source_rows=len(labels), n_classes=self.n_classes_, options=options)
-        bounds = _MIN_REFIT_INTERVAL, self.max_refit_interval
-        return RefittingExpert(fit_forest, X, labels, _MIN_REFIT_INTERVAL, 0.25, bounds)
+        return RefittingExpert(fit_forest, X, labels, 0.25, _MIN_REFIT_INTERVAL, self.max_refit_interval)
 
 
 class ExtraTrees(_ExtraTrees, OnlineClassifier):
     """Extremely randomized trees, refitted on sampled sources and the target so far.
 
     A further column marks the target's rows. The trees are refitted each time that the number of target labels has
-    grown by a quarter: by at least 10, and by at most `max_refit_interval`. All labelled rows are stored.
+    grown by a quarter: by at least 10, and by at most any `max_refit_interval`. All labelled rows are stored.
 
     Parameters
     ----------

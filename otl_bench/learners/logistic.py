@@ -22,6 +22,7 @@ from otl_bench.learners.warmup import find_labeled_prefix
 from otl_bench.registry import SourceMode
 
 _FIRST_REFIT_SIZE = 16
+_MAX_SOURCE_ROWS_PER_LABEL = 500  # of a refit that passes over the sources; so their size adds no further passes
 _WARM_START_OPTIONS = SolverOptions(tolerance=1e-2)
 _REFIT_OPTIONS = SolverOptions(cg_tolerance=0.2, diagonal_fraction=0.03)  # fewer passes over the rows near the optimum
 
@@ -75,7 +76,8 @@ class JointLogistic(OnlineClassifier):
 
     The objective is α·(mean source loss of θ_S) + (1 − α)·(mean target loss of θ_T) + closeness·‖θ_T − θ_S‖² +
     ridge·‖θ_S‖². θ_T predicts. It starts as the source model, and is refitted after 16, 32, 64, … labelled target
-    rows, all of which stay in memory. The defaults suit rows of unit norm.
+    rows, all of which stay in memory. θ_S stays fixed while the sources have over 500 rows for each of those. The
+    defaults suit rows of unit norm.
 
     Parameters
     ----------
@@ -199,8 +201,10 @@ class _JointExpert:
         source_weights, difference = np.split(self.solution, 2)
         offsets = np.concatenate([block @ source_weights for block in self.target_blocks])
         difference = self.target_problem.solve(target_costs, difference, _WARM_START_OPTIONS, offsets)
-        costs = np.append(self.source_costs, target_costs)
-        self.solution = self.joint_problem.solve(costs, np.append(source_weights, difference), _REFIT_OPTIONS)
+        self.solution = np.append(source_weights, difference)
+        if len(self.source_costs) <= _MAX_SOURCE_ROWS_PER_LABEL * n_targets:
+            costs = np.append(self.source_costs, target_costs)
+            self.solution = self.joint_problem.solve(costs, self.solution, _REFIT_OPTIONS)
         source_weights, difference = np.split(self.solution, 2)
         self.function.weights[:, 0] = source_weights + self.scale * difference
         self.remaining_count = n_targets

@@ -1,6 +1,7 @@
 """A batch model as an expert: it is fitted again on all labelled rows as the stream grows."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
@@ -11,6 +12,9 @@ from otl_bench._numeric.primitives import mark_labeled
 from otl_bench._numeric.rows import Array, Matrix, Rows, stack_rows
 from otl_bench.learners.label_scaling import measure_labels
 from otl_bench.learners.sources import Sources
+from otl_bench.schema.label_types import LabelType
+
+FIRST_REFIT = 10
 
 
 class BatchModel(Protocol):
@@ -29,8 +33,9 @@ class _StandardizedModel:
 
 
 class RefittingExpert:
-    """Refits after `first_refit` target labels, and then whenever their number has grown by the share `growth`.
+    """Refits after FIRST_REFIT target labels, and then whenever their number has grown by the share `growth`.
 
+    The intervals are kept within the given bounds. With `max_interval`, the total time is quadratic in the labels.
     `fit_model` gets the source rows and then the target's, or None for no rows, and their labels. Numeric ones
     are standardized, since LightGBM keeps them in single precision and scikit-learn sums their squares.
     """
@@ -42,18 +47,18 @@ class RefittingExpert:
         fit_model: Callable[[Matrix | None, Array], BatchModel],
         X: Matrix | None,
         labels: Array,
-        first_refit: int,
         growth: float,
-        interval_bounds: tuple[int, int],
+        min_interval: int = 1,
+        max_interval: int | None = None,
     ) -> None:
         self.fit_model = fit_model
         self.growth = growth
-        self.interval_bounds = interval_bounds
+        self.min_interval, self.max_interval = min_interval, max_interval or sys.maxsize
         self.matrices = [] if X is None else [X]
         self.label_blocks = [labels]
         self.label_count = 0
         lacks_unit = X is None and labels.dtype.kind == "f"  # which the first numeric label shows
-        self.next_refit = 1 if lacks_unit else min(first_refit, interval_bounds[1])
+        self.next_refit = 1 if lacks_unit else min(FIRST_REFIT, self.max_interval)
         self.training_data = X, labels
         self.model = self._fit_latest_model()
 
@@ -87,14 +92,15 @@ class RefittingExpert:
         self.label_blocks = [np.concatenate(self.label_blocks)]
         self.training_data = self.matrices[0], self.label_blocks[0]
         self.model = self._fit_latest_model()
-        min_interval, max_interval = self.interval_bounds
-        self.next_refit += min(max(math.ceil(self.growth * self.label_count), min_interval), max_interval)
+        self.next_refit += min(max(math.ceil(self.growth * self.label_count), self.min_interval), self.max_interval)
 
 
-def sample_pooled_sources(sources: Sources | None, seed: int | None, label_dtype: type) -> tuple[Matrix | None, Array]:
+def sample_pooled_sources(
+    sources: Sources | None, seed: int | None, label_type: LabelType
+) -> tuple[Matrix | None, Array]:
     """Return the first rows and labels of a RefittingExpert, resampled by their weights."""
     if not sources:
-        return None, np.empty(0, label_dtype)
+        return None, np.empty(0, type(label_type.unlabeled))
     rows, labels = sources.pooled.resample_rows(False, seed)
     return rows.copy_matrix(), labels
 

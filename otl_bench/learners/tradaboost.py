@@ -1,17 +1,15 @@
 """TrAdaBoost: boosting that lowers the weight of the source rows that contradict the target."""
 
 import math
-import sys
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from otl_bench._numeric.rows import Array, Matrix
-from otl_bench._utils.cache import import_untimed
 from otl_bench._utils.parameters import PositiveInt, Seed, require_integer
 from otl_bench.learners.base import OnlineClassifier
-from otl_bench.learners.boosting import FIRST_REFIT, LIGHTGBM_OPTIONS, select_tree_features
+from otl_bench.learners.boosting import select_tree_features, train_booster
 from otl_bench.learners.experts import Expert
 from otl_bench.learners.refitting import RefittingExpert, find_used_columns, sample_pooled_sources
 from otl_bench.learners.sources import SourceColumns, Sources
@@ -46,10 +44,8 @@ class _BoostedVote:
                 self.vote_weights.append(math.log(odds))
             return -weights * signs, weights.copy()
 
-        lightgbm = import_untimed("lightgbm")
-        parameters = LIGHTGBM_OPTIONS | options | {"learning_rate": 1, "feature_pre_filter": False}
-        dataset = lightgbm.Dataset(select_tree_features(X, column_indices), labels, params=parameters)
-        self.booster = lightgbm.train(parameters | {"objective": reweight_rows}, dataset, n_rounds + 1)
+        options = options | {"objective": reweight_rows, "num_iterations": n_rounds + 1}
+        self.booster = train_booster(select_tree_features(X, column_indices), labels, options)
 
     def __deepcopy__(self, _: object) -> _BoostedVote:
         return self
@@ -94,6 +90,7 @@ class TrAdaBoost(OnlineClassifier):
     config_name: ClassVar[str] = "TrAdaBoost"
     source_mode: ClassVar[SourceMode] = "optional"
     two_classes_only: ClassVar[bool] = True
+    holds_gil: ClassVar[bool] = True
     n_estimators: PositiveInt = 100
     num_leaves: Annotated[int, require_integer(2, 131_072)] = 16
     min_child_samples: PositiveInt = 5
@@ -101,7 +98,8 @@ class TrAdaBoost(OnlineClassifier):
     random_state: Seed = 0
 
     def build(self, sources: Sources | None) -> Expert:
-        X, labels = sample_pooled_sources(sources, self.random_state, int)
+        X, labels = sample_pooled_sources(sources, self.random_state, self.label_type)
         options = {"num_leaves": self.num_leaves, "min_data_in_leaf": self.min_child_samples}
+        options |= {"learning_rate": 1, "feature_pre_filter": False}
         fit_vote = partial(_BoostedVote, n_source_rows=len(labels), n_rounds=self.n_estimators, options=options)
-        return RefittingExpert(fit_vote, X, labels, FIRST_REFIT, _REFIT_GROWTH, (1, sys.maxsize))
+        return RefittingExpert(fit_vote, X, labels, _REFIT_GROWTH)

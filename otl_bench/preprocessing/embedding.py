@@ -31,9 +31,9 @@ from otl_bench.preprocessing.scaling import normalize_rows
 from otl_bench.preprocessing.tabular import TabularEncoder
 from otl_bench.preprocessing.tfidf import Tfidf
 from otl_bench.schema.cells import Cells
-from otl_bench.schema.columns import ColumnType, declare_column_types, get_declared_types
+from otl_bench.schema.columns import ColumnType, get_declared_types
 from otl_bench.schema.frames import convert_to_frame, is_table_like
-from otl_bench.schema.images import get_table_directory, is_image_column, resolve_image_paths
+from otl_bench.schema.images import build_string_frame, get_table_directory, resolve_image_paths
 
 type TextInput = pd.DataFrame | Sequence[str] | MatrixLike
 
@@ -249,8 +249,7 @@ def _convert_to_frame(X: TextInput) -> pd.DataFrame:
             "config, `embed` must be the first step, on raw text (the key `text`, `types`, or a kind such as "
             "`sentiment-text`)"
         )
-    frame = pd.DataFrame({"text": values})
-    return declare_column_types(frame, {"text": "image" if is_image_column(frame["text"], Path()) else "text"})
+    return build_string_frame(values)
 
 
 def _read_items(frame: pd.DataFrame, name: str, column_type: str) -> list[str]:

@@ -13,17 +13,17 @@ from otl_bench.report.cells import get_trivial_rates, summarize_values
 from otl_bench.report.contents import Contents
 from otl_bench.report.document import Document, Section, write_document
 from otl_bench.report.formats import format_terminal_tables
-from otl_bench.report.rank_tests import build_rank_tests
-from otl_bench.report.result_tables import build_trivial_rate_table
-from otl_bench.report.standings import (
+from otl_bench.report.rank_summary import (
     NOT_RUN,
-    Standings,
+    RankSummary,
     build_summary,
     choose_summary_metric,
     collect_task_results,
     format_headline,
-    summarize_standing,
+    summarize_algorithm,
 )
+from otl_bench.report.rank_tests import build_rank_tests
+from otl_bench.report.result_tables import build_trivial_rate_table
 from otl_bench.report.table import Column, Table, Value, build_text_columns
 from otl_bench.report.transfer import measure_effects
 from otl_bench.results.experiment import (
@@ -90,23 +90,23 @@ def _build_document(name: str, experiments: dict[str, ExperimentResults], metric
                 trivial_rates.setdefault(results.manifest.error_metric, {})[title] = rates
     manifests = [results.manifest for results in experiments.values()]
     labels = list(dict.fromkeys(label for manifest in manifests for label in manifest.algorithms))
-    standings = Standings(metric, labels, task_results)
-    if control is not None and control not in standings.ranked_labels:
+    rank_summary = RankSummary(metric, labels, task_results)
+    if control is not None and control not in rank_summary.ranked_labels:
         cause = f"{control!r} is not ranked, as it lacks a value on some task"
         raise InputError(
             f"--control: {cause if control in labels else format_unknown_name_error('algorithm', control, labels)}"
         )
-    caption = f"Summary of {notes.format_count(len(standings.tasks), 'task')}"
-    summary = Table("ranks", caption, *build_summary(standings, manifests))
-    tests = build_rank_tests(standings, control)
+    caption = f"Summary of {notes.format_count(len(rank_summary.tasks), 'task')}"
+    summary = Table("ranks", caption, *build_summary(rank_summary, manifests))
+    tests = build_rank_tests(rank_summary, control)
     warnings = _list_warnings(experiments, tasks)
     summary.notes += [*tests.notes, *warnings]
-    table = _build_task_table(standings, tasks)
-    table.notes = [*_list_task_notes(experiments, standings), *warnings]
+    table = _build_task_table(rank_summary, tasks)
+    table.notes = [*_list_task_notes(experiments, rank_summary), *warnings]
     contents = Contents(
         title=f"Comparison of {format_truncated_list(experiments, 12)}",
         failed=list(dict.fromkeys(label for results in experiments.values() for label in results.failures)),
-        headline=format_headline(standings),
+        headline=format_headline(rank_summary),
         files=[],
         terminal_text=format_terminal_tables([table], [summary], [tests.table] * bool(control)) + tests.advice,
     )
@@ -118,21 +118,21 @@ def _build_document(name: str, experiments: dict[str, ExperimentResults], metric
     provenance = [(name, results.manifest.credit or results.manifest.title) for name, results in experiments.items()]
     latex_names = {label: text for manifest in manifests for label, text in manifest.latex_names.items()}
     return Document(
-        name, contents, sections, {"means.csv": _format_means_csv(standings, tasks)}, provenance, latex_names
+        name, contents, sections, {"means.csv": _format_means_csv(rank_summary, tasks)}, provenance, latex_names
     )
 
 
-def _build_task_table(standings: Standings, tasks: dict[str, _Task]) -> Table:
+def _build_task_table(rank_summary: RankSummary, tasks: dict[str, _Task]) -> Table:
     """Return a row for each task and a column for each algorithm, above their means and average ranks."""
-    metric = standings.metric
-    columns = [*build_text_columns("Task"), *map(Column, standings.labels)]
+    metric = rank_summary.metric
+    columns = [*build_text_columns("Task"), *map(Column, rank_summary.labels)]
     table = Table("results", f"{METRICS[metric].title} by task", columns, best_meaning="the best of its row")
     for title, task in tasks.items():
-        results = standings.results[title]
+        results = rank_summary.results[title]
         cells = task.results.get_cells(task.name)
-        best = standings.find_best({label: item.mean for label, item in results.items() if item.mean is not None})
+        best = rank_summary.find_best({label: item.mean for label, item in results.items() if item.mean is not None})
         row = [Value(title)]
-        for label in standings.labels:
+        for label in rank_summary.labels:
             result = results.get(label, NOT_RUN)
             values = cells[label].get_values(metric) if label in cells else None
             value = Value(result.status) if values is None else summarize_values(values, metric)
@@ -143,19 +143,19 @@ def _build_task_table(standings: Standings, tasks: dict[str, _Task]) -> Table:
         table.rows.append(row)
     mean_row = [Value("Mean")]
     rank_row = [Value("Average rank")]
-    for label in standings.labels:
-        mean, rank = summarize_standing(standings, label)
+    for label in rank_summary.labels:
+        mean, rank = summarize_algorithm(rank_summary, label)
         mean_row.append(mean)
         rank_row.append(rank)
     table.rows += [mean_row, rank_row]
     return table
 
 
-def _list_task_notes(experiments: dict[str, ExperimentResults], standings: Standings) -> list[str]:
+def _list_task_notes(experiments: dict[str, ExperimentResults], rank_summary: RankSummary) -> list[str]:
     """State each distinct protocol and each distinct list of settings once, with the experiments that use it."""
 
     def format_metric_notes(manifest: Manifest) -> str:
-        return " ".join(notes.list_metric_notes(manifest, [standings.metric]))
+        return " ".join(notes.list_metric_notes(manifest, [rank_summary.metric]))
 
     common_sentences = []
     texts = []
@@ -169,12 +169,12 @@ def _list_task_notes(experiments: dict[str, ExperimentResults], standings: Stand
                 common_sentences.append(text)
             else:
                 texts.append(f"For {', '.join(names)}: {text}")
-    cells = [result for row in standings.results.values() for result in row.values()]
+    cells = [result for row in rank_summary.results.values() for result in row.values()]
     if common_sentences:
         texts.insert(0, " ".join(common_sentences))
     if any(result.beats_trivial is False for result in cells):
         texts += dict.fromkeys(notes.format_trivial_note(results.manifest) for results in experiments.values())
-    return texts + notes.list_status_notes(result.status for result in cells) + standings.list_notes()
+    return texts + notes.list_status_notes(result.status for result in cells) + rank_summary.list_notes()
 
 
 def _list_warnings(experiments: dict[str, ExperimentResults], tasks: dict[str, _Task]) -> list[str]:
@@ -199,11 +199,11 @@ def _list_warnings(experiments: dict[str, ExperimentResults], tasks: dict[str, _
     return warnings
 
 
-def _format_means_csv(standings: Standings, tasks: dict[str, _Task]) -> str:
+def _format_means_csv(rank_summary: RankSummary, tasks: dict[str, _Task]) -> str:
     rows: list[Sequence[object]] = [("experiment", "task", "algorithm", "metric", "mean")]
     for title, task in tasks.items():
-        for label in standings.labels:
-            result = standings.results[title].get(label, NOT_RUN)
+        for label in rank_summary.labels:
+            result = rank_summary.results[title].get(label, NOT_RUN)
             mean = result.status if result.mean is None else f"{result.mean:.10g}"
-            rows.append((task.experiment, task.name, label, standings.metric, mean))
+            rows.append((task.experiment, task.name, label, rank_summary.metric, mean))
     return format_csv_rows(rows)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from otl_bench._utils.declarations import PACKAGE_DIRECTORY
 from otl_bench._utils.files import write_bytes
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.errors import InputError
@@ -21,7 +22,9 @@ class Contents(BaseModel):
     title: str
     partial: str | None = None
     failed: list[str] = []  # the labels of algorithms with a failed run
-    tally: dict[str, tuple[int, int]] = {}  # by algorithm: the paper's values reproduced, and those published
+    reproduced_counts: dict[
+        str, tuple[int, int]
+    ] = {}  # by algorithm: the paper's values reproduced, and those published
     headline: str = ""
     files: list[str]
     checksums: dict[str, int] = {}  # CRC-32, by file
@@ -77,6 +80,5 @@ def read_contents(directory: Path) -> Contents | None:
 @cache
 def compute_code_digest() -> str:
     """Return a digest of the code, templates and published values that decide a report."""
-    root = Path(__file__).parent.parent
-    paths = [path for package in _REPORT_PACKAGES for path in (root / package).rglob("*")]
+    paths = [path for package in _REPORT_PACKAGES for path in (PACKAGE_DIRECTORY / package).rglob("*")]
     return compute_digest(*(path.read_bytes() for path in sorted(paths) if path.suffix in (".py", ".html", ".csv")))

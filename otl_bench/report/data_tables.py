@@ -1,7 +1,6 @@
 """The tables that describe an experiment's data. They need the manifest alone."""
 
 from otl_bench.errors import format_truncated_list
-from otl_bench.report.formats import format_terminal_tables
 from otl_bench.report.naming import create_table
 from otl_bench.report.notes import format_fraction, list_overlap_notes
 from otl_bench.report.paper.numbering import get_task_table_notes
@@ -9,7 +8,6 @@ from otl_bench.report.table import Column, Table, Value, build_text_columns, bui
 from otl_bench.results.records import Manifest
 
 _MAX_LISTED_NAMES = 12  # of a task's sources, or of a domain's classes
-_MAX_TERMINAL_COLUMNS = 60  # the terminal groups a longer list of columns by type
 
 
 def build_data_tables(manifest: Manifest) -> list[Table]:
@@ -17,18 +15,14 @@ def build_data_tables(manifest: Manifest) -> list[Table]:
     return [build(manifest) for build in builders]
 
 
-def format_data_summary(manifest: Manifest) -> str:
-    """Return the domains and the input's columns as terminal text."""
-    domains = build_domain_table(manifest)
-    domains.notes += list_overlap_notes(manifest.tasks)
-    columns = build_input_column_table(manifest)
-    if len(columns.rows) > _MAX_TERMINAL_COLUMNS:
-        names: dict[tuple[str, ...], list[str]] = {}
-        for name, *description in columns.rows:
-            names.setdefault(tuple(value.text for value in description), []).append(name.text)
-        columns.rows = [build_values(format_truncated_list(group, 5), *key) for key, group in names.items()]
-    has_start = any(task.start for task in manifest.tasks.values())  # a task then has only some of its domains' rows
-    return format_terminal_tables([domains], [columns], [build_task_table(manifest)] * has_start)
+def list_data_notices(manifest: Manifest) -> list[str]:
+    """Return what a user should know of the data before the runs start."""
+    names_by_reason: dict[str, list[str]] = {}
+    for column in manifest.input_columns:
+        if column.dropped_reason:
+            names_by_reason.setdefault(column.dropped_reason, []).append(column.name)
+    notices = [f"Dropped {format_truncated_list(names)}: {reason}" for reason, names in names_by_reason.items()]
+    return notices + manifest.notes + list_overlap_notes(manifest.tasks)
 
 
 def build_domain_table(manifest: Manifest) -> Table:

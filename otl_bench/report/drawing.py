@@ -158,6 +158,7 @@ def draw_rank_diagram(diagram: RankDiagram) -> Figure:
             x, first_y + line, f"  {text}  ", ha=alignment, va="center", weight="bold" if rank == ranks[0] else "normal"
         )
     for index, (first, last) in enumerate(diagram.cliques):
-        axes.plot([ranks[first], ranks[last]], [index / 2 + 0.6] * 2, color=COLORS[0], linewidth=3, clip_on=False)
+        ends = [ranks[first], ranks[last]]  # their markers keep a bar between equal ranks visible
+        axes.plot(ends, [index / 2 + 0.6] * 2, "o-", color=COLORS[0], linewidth=3, markersize=3, clip_on=False)
     figure.supxlabel(diagram.warning, x=0.01, ha="left", size="medium", weight="bold", linespacing=_LINE_SPACING)
     return figure

@@ -15,14 +15,14 @@ from otl_bench.report.formats import format_terminal_tables
 from otl_bench.report.naming import mark_table
 from otl_bench.report.notes import format_count
 from otl_bench.report.paper.comparison import compare_with_paper, format_reproduced_counts, select_published_values
-from otl_bench.report.source_tables import build_effective_size_table, build_source_weight_table
-from otl_bench.report.standings import (
-    Standings,
+from otl_bench.report.rank_summary import (
+    RankSummary,
     build_summary,
     choose_summary_metric,
     collect_task_results,
     format_headline,
 )
+from otl_bench.report.source_tables import build_effective_size_table, build_source_weight_table
 from otl_bench.report.table import Table
 from otl_bench.report.transfer import build_transfer_tables, format_answer, measure_effects
 from otl_bench.results.experiment import ExperimentResults
@@ -35,23 +35,24 @@ def build_document(manifest: Manifest, store: Store) -> Document:
     results = ExperimentResults(manifest, store, published_metrics)
     metric = choose_summary_metric(manifest)
     effects = measure_effects(results)
-    standings = Standings(metric, list(manifest.algorithms), collect_task_results(results, metric, effects))
-    summary = _build_summary_table(manifest, standings)
+    rank_summary = RankSummary(metric, list(manifest.algorithms), collect_task_results(results, metric, effects))
+    summary = _build_summary_table(manifest, rank_summary)
     comparison = compare_with_paper(results)
     findings = [
-        format_answer(effects, standings.labels_by_rank),
+        format_answer(effects, rank_summary.labels_by_rank),
         format_reproduced_counts(comparison.reproduced_counts),
     ]
     finding = " ".join(filter(None, findings))
     trivial_table = result_tables.build_trivial_rate_table(get_trivial_rates(results), manifest.error_metric)
+    rating_tables, main_tables = _build_rating_tables(results), result_tables.build_result_tables(results)
     result_groups = [
-        _build_rating_tables(results),
-        result_tables.build_result_tables(results),
+        rating_tables,
+        main_tables,
         [mark_table(manifest, trivial_table)],
         [result_tables.build_tuning_table(results)],
     ]
     training = result_tables.build_training_table(results)
-    terminal_text = format_terminal_tables([summary], *result_groups, [training])
+    terminal_text = format_terminal_tables(rating_tables or main_tables, [summary])
     sections = [
         Section("Summary", [[summary]], text=finding),
         Section("Results", result_groups),
@@ -66,8 +67,8 @@ def build_document(manifest: Manifest, store: Store) -> Document:
         title=manifest.title,
         partial=manifest.partial,
         failed=list(results.failures),
-        tally=comparison.reproduced_counts,
-        headline=format_headline(standings),
+        reproduced_counts=comparison.reproduced_counts,
+        headline=format_headline(rank_summary),
         files=[],
         terminal_text=f"{terminal_text}\n{fill(finding, 100)}\n" if finding else terminal_text,
     )
@@ -76,9 +77,9 @@ def build_document(manifest: Manifest, store: Store) -> Document:
     return Document(manifest.name, contents, sections, files, provenance, manifest.latex_names, config_text)
 
 
-def _build_summary_table(manifest: Manifest, standings: Standings) -> Table:
-    caption = f"{manifest.title}: summary of {format_count(len(standings.tasks), 'task')}"
-    return mark_table(manifest, Table("summary", caption, *build_summary(standings, [manifest])))
+def _build_summary_table(manifest: Manifest, rank_summary: RankSummary) -> Table:
+    caption = f"{manifest.title}: summary of {format_count(len(rank_summary.tasks), 'task')}"
+    return mark_table(manifest, Table("summary", caption, *build_summary(rank_summary, [manifest])))
 
 
 def _build_rating_tables(results: ExperimentResults) -> list[Table]:

@@ -1,5 +1,9 @@
 """Rating errors in the layout of Li, Yang and Xue (IJCAI 2009), beside the values that they publish."""
 
+import csv
+from functools import cache
+from pathlib import Path
+
 from otl_bench.report.cells import format_metric_title, format_number, rank_cells, summarize_cell
 from otl_bench.report.naming import create_table
 from otl_bench.report.notes import format_protocol
@@ -10,50 +14,17 @@ from otl_bench.results.records import Manifest
 TOLERANCE = 0.05
 
 _PUBLISHED_TEST_USERS = 200
-PUBLISHED_GIVEN = (5, 10, 15)
-# The mean absolute error for each number of given ratings, by target, number of training users and predictor.
-PUBLISHED_ERRORS = {
-    "MovieLens": {
-        100: {
-            "PCC": (0.930, 0.883, 0.873),
-            "CBS": (0.874, 0.845, 0.839),
-            "WLR": (0.915, 0.875, 0.890),
-            "CBT": (0.840, 0.802, 0.786),
-        },
-        200: {
-            "PCC": (0.905, 0.878, 0.878),
-            "CBS": (0.871, 0.833, 0.828),
-            "WLR": (0.941, 0.903, 0.883),
-            "CBT": (0.839, 0.800, 0.784),
-        },
-        300: {
-            "PCC": (0.897, 0.882, 0.885),
-            "CBS": (0.870, 0.834, 0.819),
-            "WLR": (1.018, 0.962, 0.938),
-            "CBT": (0.840, 0.801, 0.785),
-        },
-    },
-    "Book-Crossing": {
-        100: {
-            "PCC": (0.677, 0.710, 0.693),
-            "CBS": (0.664, 0.655, 0.641),
-            "WLR": (1.170, 1.182, 1.174),
-            "CBT": (0.614, 0.611, 0.593),
-        },
-        200: {
-            "PCC": (0.687, 0.719, 0.695),
-            "CBS": (0.661, 0.644, 0.630),
-            "WLR": (0.965, 1.024, 0.991),
-            "CBT": (0.614, 0.600, 0.581),
-        },
-        300: {
-            "PCC": (0.688, 0.712, 0.682),
-            "CBS": (0.659, 0.655, 0.633),
-            "WLR": (0.842, 0.837, 0.829),
-            "CBT": (0.605, 0.592, 0.574),
-        },
-    },
-}
+
+
+@cache
+def read_published_errors() -> dict[tuple[str, int, int, str], float]:
+    """Return the mean absolute errors by target, number of training users, number of given ratings and predictor."""
+    with Path(__file__).with_name("published_ratings.csv").open(newline="", encoding="utf-8") as file:
+        return {
+            (row["target"], int(row["training_users"]), n_given, row["predictor"]): float(row[f"given_{n_given}"])
+            for row in csv.DictReader(file)
+            for n_given in (5, 10, 15)
+        }
 
 
 def build_rating_tables(results: ExperimentResults) -> list[Table]:
@@ -102,11 +73,10 @@ def get_published_error(manifest: Manifest, task_name: str, label: str) -> float
     """Return the published error of a cell that has the published protocol and the predictor's default settings."""
     task = manifest.tasks[task_name]
     algorithm = manifest.algorithms[label]
-    errors = PUBLISHED_ERRORS.get(task.target, {}).get(int(task.attributes["training_users"]), {}).get(algorithm.name)
-    n_given = task.attributes["given"]
-    if not errors or algorithm.settings or task.attributes["test_users"] != _PUBLISHED_TEST_USERS:
+    if algorithm.settings or task.attributes["test_users"] != _PUBLISHED_TEST_USERS:
         return None
-    return errors[PUBLISHED_GIVEN.index(n_given)] if n_given in PUBLISHED_GIVEN else None
+    n_users, n_given = int(task.attributes["training_users"]), int(task.attributes["given"])
+    return read_published_errors().get((task.target, n_users, n_given, algorithm.name))
 
 
 def _describe_agreement(results: ExperimentResults, published: dict[tuple[str, str], float]) -> list[str]:

@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from otl_bench._utils.hashing import compute_file_digest
 from otl_bench.schema.cells import MISSING_MARKERS, Cells
-from otl_bench.schema.columns import get_declared_types
+from otl_bench.schema.columns import declare_column_types, get_declared_types
 
 # Those that cannot be decoded are listed too, so that such a file is refused instead of being skipped.
 IMAGE_SUFFIXES = (
@@ -31,14 +32,22 @@ def is_image_column(column: pd.Series, directory: Path) -> bool:
     return any(text.lower().endswith(IMAGE_SUFFIXES) and _find_file(text, directory) for text in texts)
 
 
-def resolve_image_paths(cells: Cells, directory: Path) -> pd.api.extensions.ExtensionArray:
+def build_string_frame(strings: Any, detects_images: bool = True) -> pd.DataFrame:
+    """Return a sequence of texts or of image paths as a table with one declared column."""
+    frame = pd.DataFrame({"text": strings}, dtype="str")
+    is_image = detects_images and is_image_column(frame["text"], Path())
+    return declare_column_types(frame, {"text": "image" if is_image else "text"})
+
+
+def resolve_image_paths(cells: Cells, directory: Path, must_exist: bool = True) -> pd.api.extensions.ExtensionArray:
     """Return absolute paths, with relative ones starting at `directory`. Raise InputError for a missing file."""
     paths = []
     for index, text in enumerate(cells.texts):
         is_missing = text.lower() in MISSING_MARKERS
-        paths.append(None if is_missing else _find_file(text, directory))
-        if not (is_missing or paths[-1]):
+        path = None if is_missing else _find_file(text, directory)
+        if must_exist and not (is_missing or path):
             raise cells.create_error(index, f"no such image file: {str(directory / text)[:300]!r}")
+        paths.append(None if is_missing else path or str(directory / text))
     return pd.array(paths, "str").take(cells.codes)
 
 

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from otl_bench._utils.declarations import PACKAGE_DIRECTORY
 from otl_bench._utils.names import is_unnamed, normalize_name
 from otl_bench.errors import ArgumentError, DroppedColumnWarning, InputError, format_unknown_name_error
 from otl_bench.schema.cells import Cells
@@ -26,7 +26,6 @@ from otl_bench.schema.labels import bin_labels
 from otl_bench.schema.numbers import choose_decimal_marks
 from otl_bench.schema.types import convert_column, infer_column_type
 
-_PACKAGE_DIRECTORY = str(Path(__file__).parents[1])
 _LABEL_BIN_COUNT = 4  # the ranges of a numeric label that an identifier may leak
 _IDENTIFIER_REASON = "identifier or row counter (`types` keeps it)"
 _ADVICE = "correct it, or list the column under `types:` or `ignore:`"
@@ -109,7 +108,7 @@ def infer_schema(
     for name in filter(reasons.__contains__, names):
         if name not in (excluded or {}):
             message = f"the column {name!r} is dropped: {reasons[name]}"
-            warnings.warn(message, DroppedColumnWarning, skip_file_prefixes=(_PACKAGE_DIRECTORY,))
+            warnings.warn(message, DroppedColumnWarning, skip_file_prefixes=(str(PACKAGE_DIRECTORY),))
     schema = Schema([ColumnRecord(name, inferred[name], reasons.get(name)) for name in names], formats)
     return schema, declare_column_types(features[list(schema.types)], schema.types)
 

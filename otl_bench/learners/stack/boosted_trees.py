@@ -7,18 +7,10 @@ import numpy as np
 from otl_bench._numeric.jit import compile_allocation_free
 from otl_bench._numeric.rows import Array
 from otl_bench._numeric.state import WritableArraysMixin
-from otl_bench._utils.cache import import_untimed
-from otl_bench.learners.boosting import choose_objective
+from otl_bench.learners.boosting import choose_objective, train_booster
 
 _MAX_CLASSES_AT_FULL_SIZE = 6  # each round adds a tree for each class, so more classes get fewer rounds
-_FIXED_OPTIONS = {
-    "use_missing": False,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "feature_pre_filter": False,
-    "deterministic": True,
-    "verbose": -1,
-}
+_FIXED_OPTIONS = {"use_missing": False, "feature_pre_filter": False}
 
 
 class BoostedTrees(WritableArraysMixin):
@@ -31,11 +23,9 @@ class BoostedTrees(WritableArraysMixin):
         n_outputs = offsets.shape[1]
         trees = []
         if np.ptp(X, axis=0).any():
-            lightgbm = import_untimed("lightgbm")
-            objective = choose_objective(n_classes)
-            dataset = lightgbm.Dataset(X, labels, init_score=offsets[:, 0] if n_outputs == 1 else offsets)
             n_rounds = -(-n_rounds * min(n_outputs, _MAX_CLASSES_AT_FULL_SIZE) // n_outputs)
-            trees = lightgbm.train(_FIXED_OPTIONS | options | objective, dataset, n_rounds).dump_model()["tree_info"]
+            parameters = _FIXED_OPTIONS | options | choose_objective(n_classes) | {"num_iterations": n_rounds}
+            trees = train_booster(X, labels, parameters, offsets).dump_model()["tree_info"]
         shape = len(trees), 2 * options["num_leaves"] - 1
         self.columns = np.zeros(shape, np.uint16)
         self.left_children = np.zeros(shape, np.uint16)  # 0 in a leaf; the right child is the next node

@@ -70,24 +70,24 @@ def choose_layout(sources: Sequence[Source]) -> FeatureLayout:
         is_frequent = nonzero_counts >= FREQUENT_SHARE * n_covering + 2
         is_frequent |= is_numeric
         frequent_share = nonzero_counts[is_frequent].sum() / max(nonzero_counts.sum(), 1)
-        quota = round(np.interp(frequent_share, TABLE_SHARES, (0, MAX_SELECTED_COLUMNS)))
+        max_column_count = round(np.interp(frequent_share, TABLE_SHARES, (0, MAX_SELECTED_COLUMNS)))
         # In a table, a column without zeros is no count, whatever its mean.
-        is_numeric |= (nonzero_counts == n_covering) & (n_covering > 0) & (quota == MAX_SELECTED_COLUMNS)
-        if not quota and not is_numeric.any():
+        is_numeric |= (nonzero_counts == n_covering) & (n_covering > 0) & (max_column_count == MAX_SELECTED_COLUMNS)
+        if not max_column_count and not is_numeric.any():
             return text_layout
         is_candidate = ~is_numeric
         is_embedding = np.zeros(rows.n_features, bool)
     else:
         is_numeric = np.isin(types, (NUMERIC, UNSCALED))
         is_candidate, is_embedding = types == INDICATOR, types == EMBEDDING
-        quota = MAX_SELECTED_COLUMNS
-    candidates = np.flatnonzero(is_candidate) if quota else no_columns
-    candidates = candidates[np.argsort(-nonzero_counts[candidates], kind="stable")[: 4 * quota]]
+        max_column_count = MAX_SELECTED_COLUMNS
+    candidates = np.flatnonzero(is_candidate) if max_column_count else no_columns
+    candidates = candidates[np.argsort(-nonzero_counts[candidates], kind="stable")[: 4 * max_column_count]]
     columns = np.concatenate([np.flatnonzero(is_numeric), candidates])
     values = convert_to_dense(select_columns(X, columns))
     min_scales = _compute_min_scales(values) if types is None else 1.0 * (types[columns] == INDICATOR)
     order = np.argsort(-_compute_relevance(values, labels), kind="stable")
-    is_kept = is_numeric[columns[order]] | (np.cumsum(~is_numeric[columns[order]]) <= quota)
+    is_kept = is_numeric[columns[order]] | (np.cumsum(~is_numeric[columns[order]]) <= max_column_count)
     order = order[is_kept]
     is_measurement = min_scales[order] != 1
     if is_measurement.sum() <= MAX_SELECTED_COLUMNS // 2:  # class means miss interactions, so keep all that fit

@@ -27,7 +27,8 @@ def compute_skill(scores: Array, labels: Array) -> float:
     standard_error = chance * np.sqrt(chance * (1 - chance) * np.sum(1 / class_sizes[is_present]))
     gain = float(recalls.mean() - chance)
     if gain > min(3 * standard_error, SUFFICIENT_GAIN):
-        return float(2 * recalls.mean() ** (1 / np.log2(len(recalls))) - 1)  # as if it won a knockout of binary choices
+        # The accuracy of each step, had the class been selected by pairwise comparison.
+        return float(2 * recalls.mean() ** (1 / np.log2(len(recalls))) - 1)
     return TYPICAL_SKILL if standard_error > MAX_TESTABLE_ERROR else 0.0
 
 

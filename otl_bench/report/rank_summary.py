@@ -33,7 +33,7 @@ NOT_RUN = TaskResult(Status.NOT_RUN)
 
 
 @dataclass
-class Standings:
+class RankSummary:
     """One metric's means by task and algorithm.
 
     A task on which no algorithm has a value is left out. An algorithm that lacks a value on any other task is not
@@ -158,39 +158,41 @@ def collect_task_results(results: ExperimentResults, metric: str, effects: Effec
     }
 
 
-def summarize_standing(standings: Standings, label: str) -> tuple[Value, Value]:
+def summarize_algorithm(rank_summary: RankSummary, label: str) -> tuple[Value, Value]:
     """Return an algorithm's mean over the tasks and its average rank."""
-    if label not in standings.average_ranks:
+    if label not in rank_summary.average_ranks:
         return Value(""), Value("not ranked")
-    has_others = len(standings.ranked_labels) > 1
-    mean = format_number(standings.overall_means[label], standings.metric)
-    rank = f"{standings.average_ranks[label]:.2f}"
+    has_others = len(rank_summary.ranked_labels) > 1
+    mean = format_number(rank_summary.overall_means[label], rank_summary.metric)
+    rank = f"{rank_summary.average_ranks[label]:.2f}"
     return (
-        Value(mean, best=has_others and label in standings.find_best(standings.overall_means)),
-        Value(rank, best=has_others and label in find_lowest(standings.average_ranks)),
+        Value(mean, best=has_others and label in rank_summary.find_best(rank_summary.overall_means)),
+        Value(rank, best=has_others and label in find_lowest(rank_summary.average_ranks)),
     )
 
 
-def build_summary(standings: Standings, manifests: list[Manifest]) -> tuple[list[Column], list[list[Value]], list[str]]:
+def build_summary(
+    rank_summary: RankSummary, manifests: list[Manifest]
+) -> tuple[list[Column], list[list[Value]], list[str]]:
     """Return the columns, rows and notes of a table with a row for each algorithm, from the best average rank."""
-    metric = standings.metric
-    labels = standings.labels_by_rank
+    metric = rank_summary.metric
+    labels = rank_summary.labels_by_rank
     columns = [*build_text_columns("Algorithm"), Column(f"{METRICS[metric].title}, mean"), Column("Average rank")]
-    rows = [[Value(label), *summarize_standing(standings, label)] for label in labels]
+    rows = [[Value(label), *summarize_algorithm(rank_summary, label)] for label in labels]
     notes = ["Each task counts once, with its mean over the replicates. Rank 1 is the best, and ties share a rank."]
     counters: list[tuple[str, Callable[[str], tuple[int, int]], str]]
     if any(group.ablation for manifest in manifests for group in manifest.groups):
         note = "Transfer helps or hurts on a task if the learner differs significantly from itself without sources."
         counters = [
-            ("Transfer helps", partial(standings.count_transfer_signs, 1), note),
-            ("Transfer hurts", partial(standings.count_transfer_signs, -1), ""),
+            ("Transfer helps", partial(rank_summary.count_transfer_signs, 1), note),
+            ("Transfer hurts", partial(rank_summary.count_transfer_signs, -1), ""),
         ]
     else:
         note = "A win against target-only is a task with a better mean than the best learner there that uses no source."
-        counters = [("Wins against target-only", standings.count_wins, note)]
+        counters = [("Wins against target-only", rank_summary.count_wins, note)]
     metric_name = "cost" if any(manifest.costs for manifest in manifests) else manifests[0].error_metric
     note = f"A win against trivial is a task with {ERROR_WORDINGS[metric_name].win}."
-    counters.append(("Wins against trivial", standings.count_trivial_wins, note))
+    counters.append(("Wins against trivial", rank_summary.count_trivial_wins, note))
     for title, count, note in counters:
         counts = [count(label) for label in labels]
         if any(total for _, total in counts):
@@ -198,13 +200,13 @@ def build_summary(standings: Standings, manifests: list[Manifest]) -> tuple[list
             notes[0] = f"{notes[0]} {note}".rstrip()
             for row, (wins, total) in zip(rows, counts, strict=True):
                 row.append(Value(f"{wins} of {total}" if total else ""))
-    return columns, rows, notes + standings.list_notes()
+    return columns, rows, notes + rank_summary.list_notes()
 
 
-def format_headline(standings: Standings) -> str:
+def format_headline(rank_summary: RankSummary) -> str:
     """Name the algorithms with the best mean, and give that mean."""
-    best = standings.find_best(standings.overall_means)
+    best = rank_summary.find_best(rank_summary.overall_means)
     if not best:
         return ""
-    mean = format_number(standings.overall_means[best[0]], standings.metric)
-    return f"{format_truncated_list(best, 2)}, {METRICS[standings.metric].title}: {mean}"
+    mean = format_number(rank_summary.overall_means[best[0]], rank_summary.metric)
+    return f"{format_truncated_list(best, 2)}, {METRICS[rank_summary.metric].title}: {mean}"
