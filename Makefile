@@ -5,13 +5,14 @@ PYTHON ?= $(shell python$$(cat .python-version) $(PRINT_EXECUTABLE) 2>/dev/null 
 export OTL_BENCH_DATA ?= $(CURDIR)/data
 
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 PAPER := newsgroups sentiment newsgroups-hetero sentiment-hetero timing newsgroups-fgm newsgroups-gaussian \
 	newsgroups-hetero-shuffled reuters
 BEYOND := newsgroups-best sentiment-best newsgroups-hetero-best sentiment-hetero-best newsgroups-classic \
 	sentiment-classic newsgroups-other newsgroups-four digits digits-ten codebook cdol synthetic \
 	heart wine adult diabetes bank electricity occupancy bike activity covertype wisdm defects
 
-.PHONY: demo reproduce beyond text images regression docs test test-encoders lint bench
+.PHONY: demo reproduce beyond text images regression docs test test-results test-encoders lint bench
 
 demo: .venv/.base
 	$(BIN)/otl-bench run digits
@@ -39,12 +40,16 @@ text: .venv/.encoders
 images: .venv/.encoders
 	$(BIN)/otl-bench run office-caltech-images
 
-docs: .venv/.base
+docs: .venv/.test
 	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.doc_tables
+	$(BIN)/python -m benchmarks.doc_examples
 
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m 'not results'
+
+test-results: .venv/.test
+	$(PYTEST) -m results
 
 test-encoders: .venv/.test .venv/.encoders
 	$(BIN)/pytest tests_encoders

@@ -21,22 +21,34 @@ from otl_bench.results.export import format_csv_rows
 
 # Each group is a generator function of Measurements, in the module `benchmarks.<key>`.
 GROUPS_BY_MODULE = {
-    "peers": ["whole_streams", "single_rows", "delayed_labels", "kernel_matrices", "classic_methods"],
-    "forest": ["tabular_streams", "capymoa_streams", "measure_regression_streams"],
-    "commands": ["quick_commands", "whole_commands", "released_commands", "extreme_inputs"],
-    "readers": ["every_reader", "mixed_table"],
-    "encoders": ["text_encoding", "measure_image_encoding"],
+    "peers": [
+        "measure_whole_streams",
+        "measure_single_rows",
+        "measure_delayed_labels",
+        "measure_kernel_matrices",
+        "measure_classic_methods",
+    ],
+    "forest": ["measure_river_forest", "measure_capymoa_forest", "measure_capymoa_regressor"],
+    "commands": [
+        "measure_quick_commands",
+        "measure_two_cores",
+        "measure_study_scaling",
+        "measure_released_commands",
+        "measure_extreme_inputs",
+    ],
+    "readers": ["measure_readers", "measure_mixed_table"],
+    "encoders": ["measure_text_encoding", "measure_image_encoding"],
     "learners": [
-        "growth",
-        "class_growth",
-        "label_schedules",
-        "every_learner",
-        "training_and_chunks",
-        "steps_and_methods",
+        "measure_scaling",
+        "measure_class_scaling",
+        "measure_learners",
+        "measure_steps",
+        "measure_chunks",
+        "measure_label_schedules",
     ],
     "deployments": ["measure_file_jobs", "measure_opening", "measure_dict_rows", "measure_service"],
-    "ratings": ["rating_predictors"],
-    "reports": ["large_reports"],
+    "ratings": ["measure_rating_predictors"],
+    "reports": ["measure_large_reports"],
 }
 GROUP_MODULES = {group: module for module, groups in GROUPS_BY_MODULE.items() for group in groups}
 OPTIONAL_LIBRARIES = ("river", "vowpalwabbit", "fastapi", "skada", "h5py", "sentence_transformers", "torch")

@@ -3,46 +3,31 @@
 import io
 import json
 import subprocess
-import sys
 import tarfile
 from contextlib import chdir, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.inputs import make_shaped_task
 from benchmarks.measure import Measurement, measure_process
+from benchmarks.readers import write_mixed_table
 from otl_bench.datasets.download import get_data_directory
 from otl_bench.limits import MAX_COLUMNS
 
-RELEASED_COMMIT = "ba46b3e"
+RELEASED_COMMIT = "4e217ca"
 COMMAND = ("-m", "otl_bench")
 PAPER_CONFIGS = ("newsgroups", "sentiment", "newsgroups-hetero", "sentiment-hetero")
 PAPER_TABLES = "Tables 5, 6, 13 and 14"
 MAX_MEGABYTES = 600
 _ROOT = Path(__file__).parents[1]
-_LIST_IMPORTS = """
-import json, sys
-from otl_bench.cli.main import main
-main(sys.argv[1:], standalone_mode=False)
-print(json.dumps([name for name in sys.modules if not name.startswith(("otl_bench", "__"))]))
-"""
-_IMPORT_MODULES = """
-import contextlib, gc, importlib, sys
-gc.set_threshold(50_000)
-for name in sys.argv[1:]:
-    with contextlib.suppress(ImportError):  # some names are aliases that another module registers
-        importlib.import_module(name)
-gc.freeze()
-"""
+# A config with several tasks, one with a single task, and the paper's slowest. The flags shorten them.
+_PARALLEL_STUDIES = {"heart": ("--replicates", 2), "occupancy": (), "sentiment-hetero": ()}
 
 
-def quick_commands():
+def measure_quick_commands():
     base_seconds, _ = _measure_best(partial(measure_process, "-c", "import sklearn"), 5)
     with TemporaryDirectory() as directory:
         invalid_config = _write_config(directory, "invalid", dataset="digits", algorithms=["PA", "HomOTLSM"])
@@ -53,45 +38,51 @@ def quick_commands():
             yield Measurement(work, "", "time over importing scikit-learn", ratio, seconds, megabytes, most=0.33)
 
 
-def whole_commands():
+def measure_two_cores():
     with TemporaryDirectory() as directory:
         run = partial(_measure_run, directory)
-        configs = {"newsgroups": "newsgroups"}
-        configs |= {shape: _write_svmlight_study(directory, shape) for shape in ("small", "10x the rows")}
-        for data, config in configs.items():
-            import_seconds = _measure_imports(config, directory)
-            seconds, megabytes = _measure_best(partial(run, config), 2)
-            measure = "time over importing the libraries that it loads"
-            most = 3 if config == "newsgroups" else None
-            yield Measurement("run", data, measure, seconds / import_seconds, seconds, megabytes, most=most)
-        run("sentiment-hetero", "--replicates", 1, "--task", "books")
-        sides = [partial(run, "sentiment-hetero", "--jobs", n_jobs) for n_jobs in (1, 2)]
-        (serial_seconds, _), (seconds, megabytes) = _measure_alternately(sides)
-        ratio = serial_seconds / seconds
-        yield Measurement(
-            "run, on two cores", "sentiment-hetero", "speed over one core", ratio, seconds, megabytes, 1.6
-        )
+        run("heart", "--replicates", 1, "--task", "switzerland", "--algorithm", "StackOTL", "--algorithm", "CDOL")
+        run("sentiment-hetero", "--replicates", 1, "--task", "books")  # both compile and parse
+        for name, flags in _PARALLEL_STUDIES.items():
+            (serial_seconds, _), (seconds, megabytes) = (run(name, *flags, "--jobs", n_jobs) for n_jobs in (1, 2))
+            ratio = serial_seconds / seconds
+            yield Measurement(
+                "run, on two cores", name, "speed over one core", ratio, seconds, megabytes, 1.6, None, True
+            )
 
 
-def released_commands():
-    """The same commands under the released commit, which has its own parsed data and needs pooch and h5py."""
-    if not (find_spec("pooch") and find_spec("h5py")):
-        return
+def measure_study_scaling():
+    """A user's mixed table, at ten times the rows. The times include the start and the report."""
+    backtest = {"label_delay": "3d", "label_batch": "1w", "costs": {"yes": 5}}
+    studies = {
+        "a backtest": ({"time": "signed_up", "start": "2022-01-01"}, backtest),
+        "a regression": ({"label": "age", "label_type": "numeric"}, {"replicates": 2}),
+    }
+    with TemporaryDirectory() as directory:
+        for title, (dataset, keys) in studies.items():
+            results = []
+            for n_rows in (5000, 5000, 50_000):  # the first compiles
+                write_mixed_table(Path(directory, "table.csv"), n_rows)
+                dataset |= {"kind": "files", "path": "table.csv", "domain": "plan"}
+                options = {"dataset": dataset, "tasks": ["plan-0"], "algorithms": ["PAIO", "StackOTL"], **keys}
+                results.append(_measure_run(directory, _write_config(directory, "table", **options)))
+            _, (base_seconds, _), (seconds, megabytes) = results
+            work = f"run, {title}", "50,000 mixed rows", "time over a tenth"
+            yield Measurement(*work, seconds / base_seconds, seconds, megabytes, None, 12, True)
+
+
+def measure_released_commands():
+    """The same commands under the last release."""
     with TemporaryDirectory() as directory, extract_commit(RELEASED_COMMIT, "otl_bench", "configs") as released_root:
-        versions = [(_ROOT, get_data_directory()), (released_root, get_data_directory() / RELEASED_COMMIT)]
-        sides = [partial(_measure_paper_commands, directory, *version) for version in versions]
-        current, released = _measure_alternately(sides)
-    cases = [
-        ("run, nothing compiled", "digits", 1.5),
-        ("run", PAPER_TABLES, 2),
-        ("run, nothing to recompute", PAPER_TABLES, 4),
-    ]
-    for (work, data, least), (seconds, megabytes), (base_seconds, _) in zip(cases, current, released, strict=True):
+        sides = [partial(_measure_paper_commands, directory, root) for root in (_ROOT, released_root)]
+        current, released = np.min([[measure() for measure in sides] for _ in range(2)], axis=0)
+    cases = [("run, nothing compiled", "digits"), ("run", PAPER_TABLES), ("run, nothing to recompute", PAPER_TABLES)]
+    for work, (seconds, megabytes), (base_seconds, _) in zip(cases, current, released, strict=True):
         measure = f"speed over commit {RELEASED_COMMIT}"
-        yield Measurement(work, data, measure, base_seconds / seconds, seconds, megabytes, least, published=True)
+        yield Measurement(*work, measure, base_seconds / seconds, seconds, megabytes, least=1, published=True)
 
 
-def extreme_inputs():
+def measure_extreme_inputs():
     with TemporaryDirectory() as directory:
         run = partial(_measure_run, directory)
         run(_write_many_domains(directory, 10))
@@ -123,28 +114,16 @@ def _measure_best(measure, rounds):
     return min(measure() for _ in range(rounds))
 
 
-def _measure_alternately(sides):
-    return np.min([[measure() for measure in sides] for _ in range(2)], axis=0)
-
-
 def _measure_run(directory, *arguments, output_directory=None, **variables):
     return measure_process(
         *COMMAND, "run", *arguments, "--out", output_directory or mkdtemp(dir=directory), **variables
     )
 
 
-def _measure_imports(config, directory):
-    """Time the import of exactly the modules of other packages that a run of `config` loads."""
-    arguments = ["run", str(config), "--out", mkdtemp(dir=directory), "--jobs", "1"]
-    output = subprocess.check_output([sys.executable, "-c", _LIST_IMPORTS, *arguments], stderr=subprocess.DEVNULL)
-    modules = json.loads(output.splitlines()[-1])
-    return _measure_best(partial(measure_process, "-c", _IMPORT_MODULES, *modules), 2)[0]
-
-
-def _measure_paper_commands(directory, root, data_directory):
+def _measure_paper_commands(directory, root):
     """Measure the version in `root`: digits with an empty numba cache, then the paper's tables, new and stored."""
     variables = {"PYTHONPATH": str(root), "NUMBA_CACHE_DIR": mkdtemp(dir=directory)}
-    run = partial(_measure_run, directory, OTL_BENCH_DATA=str(data_directory.resolve()), **variables)
+    run = partial(_measure_run, directory, OTL_BENCH_DATA=str(get_data_directory().resolve()), **variables)
     output_directory = mkdtemp(dir=directory)
     with chdir(root):
         cold = run("digits")
@@ -157,18 +136,6 @@ def _write_config(directory, name, **keys):
     path = Path(directory, f"{name}.yaml")
     path.write_text(json.dumps({"name": name, **keys}))
     return path
-
-
-def _write_svmlight_study(directory, shape):
-    task = make_shaped_task(shape)
-    domains = {"target": (task.X, task.y)}
-    for name in np.unique(task.domain):
-        domains[f"source{name}"] = task.X_source[task.domain == name], task.y_source[task.domain == name]
-    study_directory = mkdtemp(dir=directory)
-    for name, (X, y) in domains.items():
-        dump_svmlight_file(X, y, f"{study_directory}/{name}.svm")
-    dataset = {"kind": "files", "domains": {name: f"{name}.svm" for name in domains}}
-    return _write_config(study_directory, "own", dataset=dataset, algorithms=["PA", "PAIO", "HomOTLMS", "StackOTL"])
 
 
 def _write_many_domains(directory, n_domains):

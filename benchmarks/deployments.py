@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -129,19 +130,20 @@ def measure_dict_rows(n_rows=3000):
         rows, labels = convert_to_records(target), target["label"].tolist()
     river_rows = [{name: value for name, value in row.items() if value is not None} for row in rows]
     for learner in StackOTL(), HomOTLMS():
-        ours = Timed(run_learner, partial(copy.deepcopy, learner.fit(*sources)))
+        workload = Timed(run_learner, partial(copy.deepcopy, learner.fit(*sources)))
         work = f"{type(learner).__name__}, dict by dict", f"{n_rows:,} mixed rows"
-        yield measure_speedup(*work, "river's forest and encoder", ours, Timed(run_forest, create_forest), 1, True)
+        yield measure_speedup(*work, "river's forest and encoder", workload, Timed(run_forest, create_forest), 1, True)
 
 
 def measure_service(n_rows=2000):
     """Each client keeps its connection, and sends one row and then its label. Every request is synced to disk."""
 
-    def run_client(indices):
+    def run_client(indices, batch_size=1, first_id=0):
         connection, latencies = http.client.HTTPConnection("127.0.0.1", port), []
-        for index in indices.tolist():
-            for path, key, value in ("/predict", "rows", rows[index]), ("/labels", "labels", labels[index]):
-                body = json.dumps({"ids": [index], key: [value]}).encode()
+        for batch in batched(indices.tolist(), batch_size, strict=False):
+            ids = [first_id + index for index in batch]
+            for path, key, values in ("/predict", "rows", rows), ("/labels", "labels", labels):
+                body = json.dumps({"ids": ids, key: [values[index] for index in batch]}).encode()
                 start = time.perf_counter()
                 connection.request("POST", path, body, {"Content-Type": "application/json"})
                 response = connection.getresponse()
@@ -170,5 +172,10 @@ def measure_service(n_rows=2000):
                     yield Measurement(
                         *work, "99th-percentile latency over the median", ratio, slowest, np.nan, published=True
                     )
+                start = time.perf_counter()
+                run_client(np.arange(len(rows)), batch_size=1000, first_id=len(rows))
+                seconds = time.perf_counter() - start
+                work = "Service of StackOTL", "1,000 rows a request", "labelled rows a second"
+                yield Measurement(*work, len(rows) / seconds, seconds, np.nan, published=True)
             finally:
                 server.terminate()

@@ -10,7 +10,7 @@ from functools import partial
 from benchmarks import result_tables
 from benchmarks.snapshots import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 _BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.S)
 _FORMATTERS = {
     "summary": result_tables.format_summary_table,

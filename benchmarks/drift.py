@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from river.datasets import synth
 
+from benchmarks.capymoa_peers import run_peer
 from benchmarks.tabular import RESULTS_DIRECTORY, STUDY_DIRECTORY, compute_geometric_means, run_variant
+from otl_bench import load_tasks
 
 SOURCE_ROWS = 1000
 CONCEPT_ROWS = 1500
@@ -42,7 +44,9 @@ def main():
         generate_table(create_stream).to_csv(STUDY_DIRECTORY / f"{name}.csv", index=False)
         dataset = {"kind": "files", "path": f"{name}.csv", "domain": "site"}
         means = run_variant("heart", name, title=title, dataset=dataset, tasks=["target"], order="file", replicates=1)
-        columns[title] = compute_geometric_means(means["rate"])
+        tasks = load_tasks(STUDY_DIRECTORY / f"{name}.yaml", features=["tabular"])
+        peer_rates = {f"CapyMOA {peer}": run_peer(peer, tasks)["rate"].item() for peer in ("ARF", "SRP")}
+        columns[title] = pd.concat([pd.Series(peer_rates), compute_geometric_means(means["rate"])])
     table = pd.DataFrame(columns).rename_axis("Mistake (%)")
     table.to_csv(RESULTS_DIRECTORY / "stackotl-drift.csv", float_format="%.2f")
 

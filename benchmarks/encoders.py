@@ -29,15 +29,17 @@ def measure_image_encoding():
     paths = load_office_caltech_images().domains["Caltech"].X["image"].sample(IMAGE_COUNT, random_state=0).tolist()
     dtype = load_encoder(spec, spec.precision).dtype
     reference = SentenceTransformer(model, revision=spec.revision, model_kwargs={"dtype": dtype})
-    ours = bind_call(encode_into_empty_cache, spec, paths)
+    workload = bind_call(encode_into_empty_cache, spec, paths)
     peer = bind_call(lambda: reference.encode(list(map(Image.open, paths))))
-    seconds, peer_seconds = best_times(ours, peer, budget=1.0)
+    seconds, peer_seconds = best_times(workload, peer, budget=1.0)
     description = f"Encode in {dtype}, and write the cache", f"{IMAGE_COUNT} photographs"
     measure = f"speed over sentence-transformers in {dtype}"
-    yield Measurement(*description, measure, peer_seconds / seconds, seconds, ours.megabytes(), least=1, published=True)
+    yield Measurement(
+        *description, measure, peer_seconds / seconds, seconds, workload.megabytes(), least=1, published=True
+    )
 
 
-def text_encoding():
+def measure_text_encoding():
     from sentence_transformers import SentenceTransformer
 
     step = TextEmbedder()
@@ -56,9 +58,9 @@ def text_encoding():
         reference.max_seq_length = step.max_tokens
         references.append(bind_call(reference.encode, texts))
 
-    ours = bind_call(encode_into_empty_cache, spec, texts)
-    seconds, *reference_seconds = best_times(ours, *references, budget=1.0)
-    megabytes = ours.megabytes()
+    workload = bind_call(encode_into_empty_cache, spec, texts)
+    seconds, *reference_seconds = best_times(workload, *references, budget=1.0)
+    megabytes = workload.megabytes()
     for (reference_dtype, target), reference_time in zip(targets.items(), reference_seconds, strict=True):
         yield Measurement(
             f"Encode in {dtype}, and write the cache",

@@ -46,7 +46,7 @@ def _time_single_rows(fitted_model, task):
     return Timed(run_stream, partial(copy.deepcopy, fitted_model))
 
 
-def tabular_streams():
+def measure_river_forest():
     tasks = [permute_target(task) for task in load_tabular_tasks().values()]
     forest = TimedSequence(map(_time_forest, tasks))
     models = [fit_on_sources(StackOTL(), task) for task in tasks]
@@ -76,9 +76,9 @@ def _compare_with_capymoa(learner, peer_name, config_names, description):
         yield Measurement(name, data, "speed over CapyMOA's forest", ratio, total, np.nan, 5, None, True)
 
 
-def capymoa_streams():
+def measure_capymoa_forest():
     yield from _compare_with_capymoa(StackOTL(), "ARF", TABULAR_CONFIGS, DATA)
 
 
-def measure_regression_streams():
+def measure_capymoa_regressor():
     yield from _compare_with_capymoa(StackOTLRegressor(), "ARFRegressor", REGRESSION_CONFIGS, "12 regression tasks")

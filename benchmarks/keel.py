@@ -37,11 +37,15 @@ def compute_mistake_rates(path):
     frame = pd.read_csv(path, header=None, skipinitialspace=True).sample(frac=1, random_state=0).head(MAX_ROWS)
     frame.columns = [*(f"x{index}" for index in frame.columns[:-1]), "label"]
     split_domains(frame).to_csv(STUDY_DIRECTORY / f"keel-{path.stem}.csv", index=False)
-    *baselines, ours = read_base_config("heart")["algorithms"]
+    *baselines, stack_entry = read_base_config("heart")["algorithms"]
     keys = {
         "title": path.stem,
         "dataset": {"kind": "files", "path": f"keel-{path.stem}.csv", "domain": "half"},
-        "algorithms": [*baselines, {"name": "GradientBoosting", "label": "GradientBoosting, 31 leaves"}, ours],
+        "algorithms": [
+            *baselines,
+            {"name": "GradientBoosting", "label": "GradientBoosting, 31 leaves", "max_refit_interval": 1000},
+            stack_entry,
+        ],
         "replicates": 1 if len(frame) > 1000 else 3,
     }
     return run_variant("heart", f"keel-{path.stem}", **keys)["rate"].unstack(sort=False)

@@ -1,8 +1,9 @@
-"""Every learner, step and method through the Python API, on inputs of many shapes."""
+"""How each learner, step and method scales, and what chunks and label schedules cost, through the Python API."""
 
 import copy
 import math
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -10,23 +11,22 @@ import pandas as pd
 import otl_bench as otl
 from benchmarks import cases
 from benchmarks.cases import DENSE, LARGE, MAIN_LEARNERS, PAPER_SIZE
-from benchmarks.inputs import create_scikit_learn_pa, make_shaped_task
+from benchmarks.inputs import make_shaped_task
 from benchmarks.measure import (
     Measurement,
     Timed,
     best_times,
     bind_call,
     measure_process,
-    measure_speedup,
     measure_time_ratio,
 )
 from benchmarks.tasks import fit_on_sources, make_synthetic_task
 from benchmarks.workloads import create_stream_workload, fit_learner
+from otl_bench.registry import get_components
 
-_PA_EPOCH = "scikit-learn's PA epoch"
-_SOURCE_EPOCH = "a PA epoch on the sources"
 _MAX_GROWTH = 12  # for ten times the input
 _MAX_SCHEDULE_RATIO = 3
+_REFITTED_LEARNERS = ("GradientBoosting", "ExtraTrees", "TrAdaBoost", "JointLogistic")
 _LONG_KERNEL_STREAM = """
 import numpy as np
 from otl_bench import PA
@@ -35,39 +35,50 @@ PA(kernel="gaussian").prequential(X, np.where(X[:, 0] * X[:, 1] > 0, 1, -1))
 """
 
 
-def _create_pa_epoch(shape, on_sources=False):
-    task = make_shaped_task(shape)
-    X, y = (task.X_source, task.y_source) if on_sources else (task.X, task.y)
-    return bind_call(create_scikit_learn_pa().fit, X, y)
-
-
-def every_learner():
-    for case in cases.list_stream_cases():
-        yield measure_speedup(case.name, case.shape, _PA_EPOCH, case.build(), _create_pa_epoch(case.shape))
-
-
-def training_and_chunks():
-    for case in cases.list_fit_cases():
-        yield measure_speedup(case.name, case.shape, _PA_EPOCH, case.build(), _create_pa_epoch(case.shape, True))
+def measure_chunks():
     for chunked, whole in cases.list_chunk_cases():
         yield measure_time_ratio(chunked.name, chunked.shape, "one call", chunked.build(), whole.build())
 
 
-def steps_and_methods():
+def _measure_growth(work, data, create_workload, published=False):
+    """`create_workload` gets the factor on the rows. The large input runs once, after the loops are compiled."""
+    (base_seconds,) = best_times(create_workload(1), budget=0.2)
+    large = create_workload(10)
+    (seconds,) = best_times(large, budget=0) if base_seconds < 0.2 else [large.seconds()]
+    ratio = seconds / base_seconds
+    return Measurement(work, data, "time over a tenth", ratio, seconds, math.nan, None, _MAX_GROWTH, published)
+
+
+def _create_dense_study(spec, n_rows, factor):
+    task = make_synthetic_task(n_rows * factor, 10, seed=1)
+    X_source, X = task.X_source, task.X
+    if getattr(spec.load_class(), "counts_only", False):
+        X_source, X = X_source.clip(min=0), X.clip(min=0)
+    y_source, y = task.y_source, task.y
+    if spec.class_name.endswith("Regressor"):
+        y_source, y = y_source + X_source[:, 0], y + X[:, 0]
+    return bind_call(lambda: spec.load_class()().fit(X_source, y_source, task.domain).prequential(X, y))
+
+
+def measure_learners():
+    """Each learner's `fit` and stream, at ten times the rows of both. river's learners are slow, and get fewer."""
+    for name, spec in [*get_components("algorithm").items(), *get_components("regressor").items()]:
+        if not spec.required_module or find_spec(spec.required_module):
+            n_rows = 200 if spec.required_module else 2000
+            work, data = f"{spec.class_name}, fit and stream", f"{10 * n_rows:,} dense rows"
+            yield _measure_growth(work, data, partial(_create_dense_study, spec, n_rows), name in _REFITTED_LEARNERS)
+
+
+def measure_steps():
     for case in cases.list_step_cases():
-        yield measure_time_ratio(case.name, case.shape, _SOURCE_EPOCH, case.build(), _create_pa_epoch(case.shape, True))
-    task = make_shaped_task(DENSE)
-    source, target = (_convert_to_mixed_table(X) for X in (task.X_source, task.X))
-    encode = bind_call(lambda: otl.TabularEncoder().fit(source).transform(target))
-    yield measure_time_ratio("tabular", "5 numbers, 5 categories", _SOURCE_EPOCH, encode, _create_pa_epoch(DENSE, True))
+        if case.shape == LARGE:
+            small = case._replace(shape=PAPER_SIZE)
+            yield measure_time_ratio(case.name, LARGE, PAPER_SIZE, case.build(), small.build(), _MAX_GROWTH)
 
 
-def _convert_to_mixed_table(X):
-    frame = pd.DataFrame(X).add_prefix("x")
-    return frame.assign(**{name: frame[name].round().astype(str).astype("category") for name in frame.columns[5:]})
+def measure_scaling():
+    """Sparse rows, like the paper's."""
 
-
-def growth():
     def create_study(name, shape):
         task = cases.create_stream_case(name, shape).make_task()
         return bind_call(lambda: fit_learner(name, task).prequential(task.X, task.y))
@@ -80,18 +91,17 @@ def growth():
             )
             yield row._replace(published=name == "StackOTL")
             yield row._replace(measure=f"memory over {small}", ratio=row.megabytes / base.megabytes())
-    # The large stream takes seconds, so it runs once, after the small one has compiled the loops.
-    (base_seconds,) = best_times(cases.create_stream_case("JointLogistic", PAPER_SIZE).build(), budget=0)
-    seconds = cases.create_stream_case("JointLogistic", LARGE).build().seconds()
-    measure = f"time over {PAPER_SIZE}"
-    yield Measurement("JointLogistic", LARGE, measure, seconds / base_seconds, seconds, math.nan, most=_MAX_GROWTH)
+    shapes = {1: PAPER_SIZE, 10: LARGE}
+    yield _measure_growth(
+        "JointLogistic, fit and stream", LARGE, lambda factor: create_study("JointLogistic", shapes[factor]), True
+    )
     seconds, megabytes = measure_process("-c", _LONG_KERNEL_STREAM)
     yield Measurement(
         "Gaussian PA", "100,000 dense rows", "memory over 2 GB", megabytes / 2000, seconds, megabytes, most=1
     )
 
 
-def class_growth():
+def measure_class_scaling():
     """The time of a pass should be linear in the number of classes."""
     tasks = {}
     for n_classes in (10, 100, 1000):
@@ -107,7 +117,7 @@ def class_growth():
             )
 
 
-def label_schedules():
+def measure_label_schedules():
     """Late, batched and partial labels against immediate ones, on text and on dense rows."""
     schedules = [
         {"label_delay": 48},

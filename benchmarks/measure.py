@@ -91,16 +91,20 @@ def best_times(*sides, budget):
     return minima
 
 
-def measure_speedup(work, data, peer_name, ours, peer, least=None, published=False):
-    seconds, peer_seconds = best_times(ours, peer, budget=2.0 if least else 0.1)
+def measure_speedup(work, data, peer_name, workload, peer, least=None, published=False):
+    seconds, peer_seconds = best_times(workload, peer, budget=2.0 if least else 0.1)
     measure = f"speed over {peer_name}"
-    return Measurement(work, data, measure, peer_seconds / seconds, seconds, ours.megabytes(), least, None, published)
+    return Measurement(
+        work, data, measure, peer_seconds / seconds, seconds, workload.megabytes(), least, None, published
+    )
 
 
-def measure_time_ratio(work, data, base_name, ours, base, most=None, published=False):
-    seconds, base_seconds = best_times(ours, base, budget=0.5 if most else 0.1)
+def measure_time_ratio(work, data, base_name, workload, base, most=None, published=False):
+    seconds, base_seconds = best_times(workload, base, budget=0.5 if most else 0.1)
     measure = f"time over {base_name}"
-    return Measurement(work, data, measure, seconds / base_seconds, seconds, ours.megabytes(), None, most, published)
+    return Measurement(
+        work, data, measure, seconds / base_seconds, seconds, workload.megabytes(), None, most, published
+    )
 
 
 def measure_process(*arguments, status=0, **variables):

@@ -93,7 +93,7 @@ def _time_river(tasks):
     return bind_call(run_streams, list(map(_build_river_stream, tasks)))
 
 
-def whole_streams():
+def measure_whole_streams():
     """The optional peers come last, so that the other rows do not depend on them."""
     compare = partial(measure_speedup, published=True)
     corpora = {name: load_corpus(name) for name in CORPORA}
@@ -117,7 +117,7 @@ def whole_streams():
         yield compare("StackOTL", name, "Vowpal Wabbit", _time_streams(models, tasks), _time_vowpal_wabbit(tasks), 2.5)
 
 
-def single_rows():
+def measure_single_rows():
     task = load_corpus(NEWSGROUPS)[0]
     rows = [(task.X[t : t + 1], task.y[t : t + 1]) for t in range(len(task.y))]
 
@@ -132,8 +132,8 @@ def single_rows():
     yield compare("river", Timed(run_rows, otl.PA), _time_river([task]), 2)
 
 
-def delayed_labels():
-    """The kernel learners and the baselines on a corpus. The group `label_schedules` has the other learners."""
+def measure_delayed_labels():
+    """The kernel learners and the baselines on a corpus. The group `measure_label_schedules` has the other learners."""
     tasks = load_corpus(NEWSGROUPS)[:1]
     learners = {
         "Gaussian PA": otl.PA(kernel="gaussian"),
@@ -159,7 +159,7 @@ def delayed_labels():
     yield measure_speedup(work, NEWSGROUPS, "river's progressive_val_score", delayed, peer, 100, published=True)
 
 
-def kernel_matrices():
+def measure_kernel_matrices():
     def compute_view_matrices(task, compute_matrix):
         for mask in task.columns.values():
             for view in (mask, ~mask):
@@ -167,12 +167,12 @@ def kernel_matrices():
 
     for name in CORPORA:
         task = load_corpus(name, "-hetero")[0]
-        ours = bind_call(compute_view_matrices, task, partial(compute_gram_matrix, sigma=4.0))
+        workload = bind_call(compute_view_matrices, task, partial(compute_gram_matrix, sigma=4.0))
         peer = bind_call(compute_view_matrices, task, partial(rbf_kernel, gamma=1 / 32))
-        yield measure_speedup("A task's six kernel matrices", name, "rbf_kernel", ours, peer, 2, published=True)
+        yield measure_speedup("A task's six kernel matrices", name, "rbf_kernel", workload, peer, 2, published=True)
 
 
-def classic_methods():
+def measure_classic_methods():
     """Both sides get the same hyperparameters, or select among equally many."""
     import skada
 
@@ -188,6 +188,6 @@ def classic_methods():
         "TCA": (otl.TCA(components=10, kernel="gaussian"), skada.TransferComponentAnalysisAdapter("rbf", 10)),
     }
     for name, (method, adapter) in pairs.items():
-        ours = bind_call(method.fit, X_source, X_target)
+        workload = bind_call(method.fit, X_source, X_target)
         peer = bind_call(partial(adapter.fit, X, sample_domain=domain))
-        yield measure_speedup(name, "dense, 20 columns", "skada", ours, peer, 2, published=True)
+        yield measure_speedup(name, "dense, 20 columns", "skada", workload, peer, 2, published=True)

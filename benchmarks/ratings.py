@@ -16,16 +16,10 @@ def make_ratings(n_users, n_items, density):
     )
 
 
-def rating_predictors():
+def measure_rating_predictors():
     source = make_ratings(500, 500, 0.5)
     targets = {n_users: make_ratings(n_users, 1000, 0.03) for n_users in (500, 5000)}
-    svd = bind_call(np.linalg.svd, targets[500].toarray(), False)
     for name, spec in get_components("predictor").items():
         model = spec.load_class()().fit(source)
-        if spec.requires_fit:
-            yield measure_time_ratio(
-                f"{name}.fit", "500 × 500 ratings", "a dense SVD", bind_call(model.fit, source), svd
-            )
         small, large = (bind_call(model.predict, target, _N_TRAINING_USERS) for target in targets.values())
-        yield measure_time_ratio(name, "500 × 1,000 ratings", "a dense SVD", small, svd)
         yield measure_time_ratio(name, "5,000 × 1,000 ratings", "500 users", large, small)

@@ -32,7 +32,7 @@ NUMERIC_COLUMNS = ["age", "visits", "income", "balance", "score", "tenure"]
 CATEGORY_COUNTS = {"plan": 3, "channel": 5, "device": 4, "job": 12, "country": 20, "product": 8}
 
 
-def every_reader():
+def measure_readers():
     with TemporaryDirectory() as name:
         directory = Path(name)
         for n_rows in (200, 2000, 20_000):
@@ -51,7 +51,7 @@ def every_reader():
                 yield measure_time_ratio(f"Reading .{suffix}", f"{n_rows:,} rows", library, *calls, max_ratio)
 
 
-def mixed_table(n_rows=1_000_000):
+def measure_mixed_table(n_rows=1_000_000):
     """Each side runs in its own process, because Arrow's memory is invisible to tracemalloc. Imports are not timed."""
     with TemporaryDirectory() as name:
         path = Path(name) / "mixed.csv"

@@ -88,7 +88,7 @@ def measure_report(**sizes):
         return measure_process("-m", "otl_bench", "report", directory)
 
 
-def large_reports():
+def measure_large_reports():
     small_seconds, _ = measure_report(n_tasks=10, replicates=20)
     seconds, megabytes = measure_report(n_tasks=100, replicates=20)
     data = "100 domains of 200 rows"

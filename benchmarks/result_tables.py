@@ -3,9 +3,9 @@
 from statistics import fmean, geometric_mean, stdev
 
 from benchmarks.snapshots import RESULTS_DIRECTORY, read_means, read_replicates, read_rows
-from benchmarks.tasks import BASIC_CONFIGS, FURTHER_CONFIGS, LATER_METHODS, TABULAR_CONFIGS
+from benchmarks.tasks import LATER_METHODS, TABULAR_CONFIGS
 from otl_bench.report.paper.comparison import Agreement, classify_agreement, read_published_values
-from otl_bench.report.ratings import PUBLISHED_ERRORS, PUBLISHED_GIVEN
+from otl_bench.report.ratings import read_published_errors
 
 CORPORA = {"20 Newsgroups": "newsgroups", "Amazon": "sentiment"}
 PAPER_EXPERIMENTS = {5: "newsgroups", 6: "sentiment", 13: "newsgroups-hetero", 14: "sentiment-hetero"}
@@ -34,38 +34,55 @@ def compute_corpus_means(suffix):
     return means
 
 
-def compute_tabular_means(config_names, task_count):
-    """Return each algorithm's geometric mean over the tasks of these tabular data sets, if it takes them all."""
+def read_task_rates(*config_names):
+    """Return the mistake rates by label and then by task. Each config must have one set of features."""
     rates = {}
     for name in config_names:
         for (label, _), tasks in read_means(name).items():
-            rates.setdefault(label, []).extend(tasks.values())
-    rates = {label: x for label, x in rates.items() if len(x) == task_count or label not in LATER_METHODS}
-    if incomplete := [label for label, values in rates.items() if len(values) != task_count]:
-        raise ValueError(f"the tabular snapshots do not have {task_count} tasks for {', '.join(incomplete)}")
-    return {label: geometric_mean(values) for label, values in rates.items()}
-
-
-def read_later_rates(config_names):
-    """Return the rates of StackOTL and of the later methods that take each task, by task and then by label."""
-    rates = {}
-    for name in config_names:
-        for (label, _), tasks in read_means(name).items():
-            for task, rate in tasks.items() if label in ("StackOTL", *LATER_METHODS) else ():
-                rates.setdefault(f"{name}/{task}", {})[label] = rate
+            rates.setdefault(label, {}).update({f"{name}/{task}": rate for task, rate in tasks.items()})
     return rates
+
+
+def compute_common_means(rates, tasks=None, average=geometric_mean):
+    """Return the mean over `tasks`, by default StackOTL's, of each algorithm that takes them all."""
+    tasks = set(tasks or rates["StackOTL"])
+    return {label: average(row[task] for task in tasks) for label, row in rates.items() if tasks <= row.keys()}
+
+
+def compute_tabular_means():
+    """Return the means over the tabular tasks with two classes, and over the others."""
+    rates = read_task_rates(*TABULAR_CONFIGS)
+    for row in read_rows(RESULTS_DIRECTORY / "capymoa.csv"):
+        task = row.pop("task")
+        for label, rate in row.items():
+            rates.setdefault(label, {})[task] = float(rate)
+    two_class_tasks = rates["CDOL"].keys()
+    return [
+        compute_common_means(rates, tasks) for tasks in (two_class_tasks, rates["StackOTL"].keys() - two_class_tasks)
+    ]
+
+
+def compute_drift_means():
+    rows = read_rows(RESULTS_DIRECTORY / "stackotl-drift.csv")
+    return {label: geometric_mean(map(float, rates)) for label, *rates in map(dict.values, rows)}
 
 
 def format_later_table():
     labels = ("StackOTL", *LATER_METHODS)
-    tables = read_later_rates(TABULAR_CONFIGS)
-    complete = [rates for rates in tables.values() if len(rates) == len(labels)]
-    means = {label: geometric_mean(rates[label] for rates in complete) for label in labels}
-    table = tables | {f"Geometric mean of the {len(complete)} tasks with two classes": means}
-    rows = [
-        [task, *(format_value(rates[x], min(rates.values()), 2) if x in rates else "" for x in labels)]
-        for task, rates in (table | read_later_rates(["cdol", "office-caltech-images"])).items()
-    ]
+
+    def format_row(title, rates):
+        best_rate = min(rates[label] for label in labels if label in rates)
+        return [title, *(format_value(rates[label], best_rate, 2) if label in rates else "" for label in labels)]
+
+    def format_task_rows(*config_names):
+        rates = read_task_rates(*config_names)
+        return [
+            format_row(task, {label: row[task] for label, row in rates.items() if task in row})
+            for task in rates["StackOTL"]
+        ]
+
+    mean_row = format_row("Geometric mean of the 17 tasks with two classes", compute_tabular_means()[0])
+    rows = [*format_task_rows(*TABULAR_CONFIGS), mean_row, *format_task_rows("cdol", "office-caltech-images")]
     return format_grid(["Mistake (%)", *labels], rows)
 
 
@@ -97,20 +114,34 @@ def compute_text_means(suffix):
 
 
 def format_summary_table():
+    def format_best(means, labels):
+        label = min(labels & means.keys(), key=means.get, default=None)
+        return f"{means[label]:.2f} {label.removeprefix('CapyMOA ')}" if label else ""
+
+    two_class_means, multiclass_means = compute_tabular_means()
+    keel_rows = read_rows(RESULTS_DIRECTORY / "stackotl-keel.csv")
     studies = {
         "Text as tf-idf, 8 tasks": compute_text_means("best"),
-        "Text as tf-idf and [pretrained embeddings](docs/encoders.md), 8 tasks": compute_text_means("text"),
-        "[Images](docs/encoders.md#images), 4 tasks, arithmetic mean": {
-            label: fmean(tasks.values()) for (label, _), tasks in read_means("office-caltech-images").items()
+        "The same with embeddings": compute_text_means("text"),
+        "Images, 4 tasks †": compute_common_means(read_task_rates("office-caltech-images"), average=fmean),
+        "Tables with two classes, 17 tasks": two_class_means,
+        "Tables with more, 4 tasks": multiclass_means,
+        "Set aside: text, 4 tasks": compute_common_means(read_task_rates("newsgroups-other")),
+        "Set aside: drifting text, 3 tasks": compute_common_means(read_task_rates("cdol")),
+        "Set aside: KEEL tables, 36 tasks †": {
+            row["Learner"]: float(row["Set aside: mistakes (%)"]) for row in keel_rows
         },
-        "Tables, 15 tasks": compute_tabular_means(BASIC_CONFIGS, 15),
-        "Tables with complex boundaries, 6 tasks": compute_tabular_means(FURTHER_CONFIGS, 6),
+        "Set aside: synthetic drift, 4 tasks": compute_drift_means(),
     }
+    groups = {"HomOTLMS"}, set(LATER_METHODS), {"CapyMOA ARF", "CapyMOA SRP"}
     rows = []
     for title, means in studies.items():
-        rival = min((label for label in means if not label.startswith("StackOTL")), key=means.get)
-        rows.append([title, rival, *(f"{means[label]:.2f}" for label in (rival, "HomOTLMS", "StackOTL"))])
-    return format_grid(["Mistake (%), on equal features", "Best rival", "Its rate", "HomOTLMS", "StackOTL"], rows, 2)
+        others = {label for label in means if not label.startswith("StackOTL")}.difference(*groups)
+        rates = [f"{means[label]:.2f}" if label in means else "" for label in ("StackOTL", "HomOTLMS")]
+        rows.append([title, *rates, *(format_best(means, labels) for labels in (*groups[1:], others))])
+    return format_grid(
+        ["Mistake (%)", "StackOTL", "HomOTLMS", "Best later method", "CapyMOA's best", "Best other"], rows, 6
+    )
 
 
 def get_published_rates(table):
@@ -188,8 +219,8 @@ def read_codebook_errors():
     """Return the mean absolute errors by (training users, given ratings) and then by predictor."""
     means = {label: tasks for (label, _), tasks in read_means("codebook", metric="mae").items()}
     errors = {}
-    for user_count, published in PUBLISHED_ERRORS["Book-Crossing"].items():
-        for given_count, published_error in zip(PUBLISHED_GIVEN, published["CBT"], strict=True):
+    for (target, user_count, given_count, predictor), published_error in read_published_errors().items():
+        if (target, predictor) == ("Book-Crossing", "CBT"):
             measured = {label: tasks[f"{user_count} users, given {given_count}"] for label, tasks in means.items()}
             errors[user_count, given_count] = {"Published CBT": published_error, **measured}
     return errors

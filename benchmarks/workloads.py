@@ -1,4 +1,4 @@
-"""The timed calls of learners, steps and methods. They use only the API that every release has."""
+"""The timed calls of learners, steps and methods. They use only the API that the last release has."""
 
 import copy
 from functools import partial

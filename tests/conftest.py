@@ -21,6 +21,7 @@ def isolate_from_network(tmp_path_factory):
         patch.setenv("OTL_BENCH_DATA", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "data"))
         patch.setenv("OTL_BENCH_MIRROR", str(SHARED / "datasets"))
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the workers fill the cores; a test of parallel jobs sets --jobs
         yield
 
 

@@ -42,6 +42,7 @@ SAMPLES = [
     ("cross-language", ()),
     ("codebook", ()),
 ]
+REAL_DATA_MARKS = [needs_shared, pytest.mark.results]
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 
 
@@ -65,7 +66,7 @@ def index_first_replicates(rows, task, labels):
 
 @pytest.mark.parametrize(
     ("name", "algorithms"),
-    [pytest.param(*sample, id=sample[0], marks=[] if "digits" in sample[0] else needs_shared) for sample in SAMPLES],
+    [pytest.param(*sample, id=sample[0], marks=[] if "digits" in sample[0] else REAL_DATA_MARKS) for sample in SAMPLES],
 )
 def test_a_fresh_run_equals_the_snapshot(name, algorithms, tmp_path):
     """The first replicate of the last task. On another processor, rounding may decide a tie differently."""
@@ -104,6 +105,7 @@ def compute_distances(table, algorithm):
 
 
 @needs_shared
+@pytest.mark.results
 def test_the_papers_own_algorithms_reproduce():
     assert max(compute_distances(5, "HomOTLMS")) <= 1.0
     assert max(compute_distances(13, "HetOTLMS")) <= 1.5
@@ -126,7 +128,7 @@ def test_stackotl_leads_in_the_studies_that_are_too_slow_to_repeat():
 
 def test_the_readme_compares_stackotl_with_homotlms_on_equal_features():
     rates = read_means("newsgroups-best", "sentiment-best")
-    cells = [f"{geometric_mean(rates[label, 'tfidf'].values()):.2f}" for label in ("HomOTLMS", "StackOTL")]
+    cells = [f"{geometric_mean(rates[label, 'tfidf'].values()):.2f}" for label in ("StackOTL", "HomOTLMS")]
     assert " | ".join(cells) in (ROOT / "README.md").read_text("utf-8")
 
 

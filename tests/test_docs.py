@@ -1,12 +1,12 @@
 """The README's and the docs' examples run, their tables are current, and their links resolve."""
 
-import doctest
 import re
-import shlex
+import shutil
 
 import pytest
 
 from benchmarks.api_page import format_api_page
+from benchmarks.doc_examples import BLOCK, TUTORIALS, run_examples
 from benchmarks.doc_tables import PAGES, fill_blocks
 from otl_bench import limits
 from otl_bench.config.bundled import list_bundled_configs
@@ -14,28 +14,32 @@ from otl_bench.config.components import AlgorithmConfig
 from otl_bench.config.experiment import RegressionConfig
 from otl_bench.config.files import FilesConfig
 from otl_bench.registry import get_components
-from tests.support import ROOT, invoke_cli
+from tests.support import ROOT, needs_shared
 
 for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
+PAGES_WITH_DATA = ("reproduce.md", "benchmark.md")
 
 
-# tests/deployment/test_guide.py runs the page that needs a shell and a server.
-@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "deployments.md"], ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    """A block that opens with `# name.ext` is that file. `console` blocks are commands, and `pycon` blocks doctests."""
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=[needs_shared] * (page.name in PAGES_WITH_DATA)) for page in PAGES]
+)
+def test_the_examples_give_the_output_that_they_show(page, tmp_path, monkeypatch, skip_drawing):
+    if "$ curl" in page.read_text("utf-8"):
+        pytest.importorskip("fastapi")
+        if not shutil.which("curl"):
+            pytest.skip("needs curl")
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, text in BLOCK.findall(page.read_text("utf-8")):
-        if file := re.match(r"# ([\w-]+\.(yaml|py))\n", text):
-            (tmp_path / file[1]).write_text(text, "utf-8")
-        elif language == "console":
-            for command in re.findall(r"^\$ otl-bench (.*)", text, re.M):
-                invoke_cli(*shlex.split(command, comments=True))
-        elif language == "pycon":
-            example = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
-            assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
-            names = example.globs
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    figure_paths = run_examples(page).values()
+    assert [path for path in figure_paths if not path.exists()] == []
+    assert bool(figure_paths) == (page in TUTORIALS)
+
+
+def test_an_example_with_other_output_fails(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```console\n$ echo 15.50\n16.00\n```\n")
+    with pytest.raises(AssertionError, match=r"printed:\n15\.50"):
+        run_examples(page)
 
 
 @for_each_page
@@ -55,11 +59,11 @@ def list_anchors(page):
 @for_each_page
 def test_links_and_make_targets_exist(page):
     text = page.read_text("utf-8")
-    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text)):
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", BLOCK.sub("", text)):
         path = page.parent / link if link else page
         assert path.exists(), link
         assert not anchor or anchor in list_anchors(path), f"{link}#{anchor}"
-    for target in re.findall(r"(?:^|`)make (\w+)", text, re.M):
+    for target in re.findall(r"(?:^|`)make ([\w-]+)", text, re.M):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
 
 
@@ -82,4 +86,4 @@ def test_every_key_name_and_limit_is_documented():
 
 def test_the_readme_lists_every_page():
     readme, *pages = PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text("utf-8")] == []
+    assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text("utf-8")] == []

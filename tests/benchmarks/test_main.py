@@ -32,12 +32,12 @@ def test_only_an_absent_optional_library_skips_a_group(monkeypatch):
         import skada  # noqa: F401
 
     monkeypatch.setitem(sys.modules, "skada", None)
-    monkeypatch.setattr(ratings, "rating_predictors", generate_rows)
-    note = "The rest of rating_predictors was skipped: skada is not installed."
-    assert benchmark.run_group("rating_predictors") == ([row], note)
+    monkeypatch.setattr(ratings, "measure_rating_predictors", generate_rows)
+    note = "The rest of measure_rating_predictors was skipped: skada is not installed."
+    assert benchmark.run_group("measure_rating_predictors") == ([row], note)
     monkeypatch.setattr(benchmark, "OPTIONAL_LIBRARIES", ())
     with pytest.raises(ModuleNotFoundError):
-        benchmark.run_group("rating_predictors")
+        benchmark.run_group("measure_rating_predictors")
 
 
 def test_the_published_table_has_the_marked_rows_and_every_missed_target(tmp_path, monkeypatch):

@@ -1,11 +1,14 @@
 import re
+import shlex
 import sys
 from types import SimpleNamespace
 
+import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otl_bench.cli.main import main
 from otl_bench.config import selection
 from otl_bench.config.bundled import list_bundled_configs
 from otl_bench.config.load import load_config
@@ -163,3 +166,11 @@ def test_help_list_and_config_errors_load_no_numerical_library():
     """
     output = run_command(sys.executable, "-c", program)
     assert all(name in output for name in ("HomOTLMS", "tfidf", "sentiment-hetero", "unknown task"))
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_the_help_of_a_command_has_examples_with_its_own_options(name):
+    examples = re.findall(rf"^ +otl-bench {name}\b(.*)", invoke_cli(name, "--help"), re.M)
+    assert examples
+    for example in examples:
+        main.commands[name].make_parser(click.Context(main.commands[name])).parse_args(shlex.split(example))

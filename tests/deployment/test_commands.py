@@ -1,6 +1,7 @@
 """`fit`, `predict`, `update` and `report` on a study's config and files."""
 
 import io
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,21 @@ def test_matrix_files(study, tmp_path):
     invoke_cli("update", model, tmp_path / "north.svm")
     invoke_cli("update", model, tmp_path / "new.mat", "--id", "key")
     assert query_journal(model, "SELECT count(*), count(origin) FROM events") == [(160, 80)]
+
+
+def test_a_model_of_very_wide_files_learns_columns_that_no_file_used(tmp_path):
+    (tmp_path / "a.svm").write_text("1 1:1\n0 33000000:1\n" * 5)
+    config = write_config(tmp_path, dataset={"kind": "files", "domains": {"a": "a.svm"}}, algorithms=["PAIO"])
+    invoke_cli("fit", config, "--out", tmp_path / "model")
+    rows = [{"500": 1}, {"7000000": 1}]
+    with Deployment.open(tmp_path / "model") as deployment:
+        assert deployment.definition.kept_columns
+        deployment.update([1, 2], [0, 1], rows)
+    for _ in range(2):  # once from the snapshot, and once by replay
+        with Deployment.open(shutil.copytree(tmp_path / "model", tmp_path / "copy")) as deployment:
+            assert deployment.predict(rows, [3, 4])["prediction"].astype(int).tolist() == [0, 1]
+        shutil.rmtree(tmp_path / "copy")
+        (tmp_path / "model/snapshot.npz").unlink(missing_ok=True)
 
 
 def test_sparse_arff_files_are_matched_by_name(tmp_path):

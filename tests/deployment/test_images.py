@@ -97,3 +97,18 @@ def test_the_service_takes_the_content_of_an_image_and_never_a_path(tmp_path, ta
                 assert response.status_code == 422
                 assert response.json()["detail"].startswith("row 0, column 'photo': ")
         assert send_photo(str(path), 2).json() == send_photo(str(path.with_name("absent.png")), 2).json()
+
+
+def test_a_relative_directory_survives_a_change_of_the_working_directory(tmp_path, table, monkeypatch):
+    with Deployment.create("model", StackOTL(), table[["photo"]][:24], table["label"][:24]) as deployment:
+        monkeypatch.chdir(tmp_path)
+        predictions = deployment.predict([{"photo": f"photos/{table['photo'][30]}"}], [1])
+    assert predictions["prediction"].tolist() == [table["label"][30]]
+
+
+def test_a_file_of_labels_may_name_predicted_images_that_are_deleted(tmp_path, table, deployment):
+    table[24:].assign(id=range(24)).to_csv("new.csv", index=False)
+    invoke_cli("predict", tmp_path / "model", "new.csv")
+    shutil.rmtree("south")
+    assert "24 learned" in invoke_cli("update", tmp_path / "model", "new.csv")
+    assert "no such image file" in invoke_cli("predict", tmp_path / "model", "new.csv", status=1)

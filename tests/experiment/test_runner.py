@@ -146,7 +146,7 @@ def test_run_experiment_returns_the_rows_of_the_csv_file_and_prints_nothing(stud
         run_experiment(study(), tmp_path, algorithms="PAOI")
 
 
-def test_several_configs_overlap_and_one_error_spares_the_others(study, tmp_path):
+def test_several_configs_overlap_and_one_error_does_not_stop_the_others(study, tmp_path):
     paths = []
     for name, keys in {"first": {}, "invalid": {"columns": {"south": 7}}, "last": {}}.items():
         paths.append(study(name=name, tasks=["north"], algorithms=["PA"], **keys).rename(tmp_path / f"{name}.yaml"))

@@ -26,12 +26,14 @@ class ImmediateExecutor:
     def __init__(self, n_slots):
         self.n_slots = n_slots
         self.released_tasks = []
+        self.submitted_keys = {}
 
     def count_slots(self):
         return self.n_slots
 
     def submit(self, slot, job):
         assert job.task not in self.released_tasks
+        self.submitted_keys.setdefault(slot, []).append(job.spec.key)
         future = Future()
         future.set_result(execute_job(*job))
         return future
@@ -56,3 +58,11 @@ def test_each_run_is_executed_once_and_each_task_is_released_once(failures_by_ta
     assert set(failure_counts) == {run.spec.key for run in runs if run.spec.fails}
     assert all(count <= n_slots for count in failure_counts.values())  # the rest of a failed group is dropped
     assert Counter(executor.released_tasks) == Counter({run.task for run in runs})
+
+
+def test_an_idle_slot_steals_from_the_end_of_a_queue():
+    task = SharedTask()
+    specs = [EchoSpec(key=key, code_fingerprint="", config_directory=Path(), fails=False) for key in "abcd"]
+    executor = ImmediateExecutor(2)
+    list(execute_runs([PendingRun(task, spec, 1) for spec in specs], executor))
+    assert executor.submitted_keys == {0: ["a", "b"], 1: ["d", "c"]}

@@ -16,7 +16,7 @@ def list_swept_labels(study, parameter, algorithms, **keys):
     return [group.algorithm for group in build_config_plan(path).manifest.groups if group.sweep_index == 0]
 
 
-def test_a_value_that_a_row_sets_stands(study):
+def test_a_value_that_a_row_sets_is_kept(study):
     assert list_swept_labels(study, "C", ["PA", {"name": "PA", "label": "C=5", "C": 5}, "Majority"]) == ["PA"]
     assert list_swept_labels(study, "C", ["PA", {"name": "PAIO", "C": 5}]) == ["PA"]
     algorithms = ["PA", {"name": "PAIO", "features": [FGM]}]

@@ -29,9 +29,8 @@ def test_a_table_is_encoded_automatically_and_the_output_says_so(table, tmp_path
     path = write_config(tmp_path, dataset=DATASET, algorithms=algorithms, tasks=["a"])
     records = build_config_plan(path).manifest.algorithms
     assert [record.features for record in records.values()] == ["tabular", "tabular, then unit"]
-    lines = invoke_cli("run", path, "--out", tmp_path, "--jobs", 1).splitlines()
-    assert any("color" in line and "categorical" in line for line in lines)
-    assert any("RowId" in line for line in lines)
+    assert "Dropped RowId: identifier" in invoke_cli("run", path, "--out", tmp_path, "--jobs", 1)
+    assert "| color | categorical |" in (tmp_path / "study/tables/columns.md").read_text("utf-8")
 
 
 def test_a_config_and_a_pipeline_agree_on_heterogeneous_sources(table, tmp_path):

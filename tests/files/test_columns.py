@@ -234,6 +234,19 @@ def test_time_sorts_each_domain_and_is_no_feature(tmp_path):
     assert (dataset.is_ordered, dataset.column_names) == (True, ["x"])
 
 
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_rows_of_equal_time_are_shuffled_only_if_their_order_reveals_the_label(tmp_path, is_sorted):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": np.arange(400) // 20, "x": rng.random(400), "label": rng.integers(2, size=400)})
+    table = table.sort_values(["day", "label"] if is_sorted else "day", kind="stable")
+    dataset = load_content(tmp_path, table.to_csv(index=False), time="day")
+    actual = table.set_index("x").loc[dataset.domains["one"].X["x"]]
+    assert actual["day"].is_monotonic_increasing
+    assert actual["label"].tolist() == dataset.domains["one"].y.tolist()
+    assert 0.4 < np.diff(actual["label"]).astype(bool).mean() < 0.6
+    assert (actual.index.tolist() != table["x"].tolist()) == bool(dataset.notes) == is_sorted
+
+
 @pytest.mark.parametrize(("value", "message"), [("", "the value is missing"), ("soon", "'soon' is not a date")])
 def test_time_needs_a_value_in_every_row(tmp_path, value, message):
     with pytest.raises(InputError, match=f"row 3, column 'x': {message}"):

@@ -108,7 +108,7 @@ def test_numbered_classes_are_no_regression_target(tmp_path, labels):
 
 
 @pytest.mark.parametrize("classes", [None, ["a", "A", "None"]])
-def test_declared_classes_stand(tmp_path, classes):
+def test_declared_classes_are_kept(tmp_path, classes):
     text = "@relation r\n@attribute x real\n@attribute label {a,A,None}\n@data\n" + "1,a\n2,A\n" * 20 + "3,None\n"
     dataset = load_content(tmp_path, text, "arff", classes=classes)
     assert [dataset.classes[index] for index in dataset.domains["one"].y[-3:]] == ["a", "A", "None"]

@@ -79,6 +79,15 @@ def test_gradient_boosting_is_lightgbm_refitted_on_schedule(n_classes):
         np.testing.assert_allclose(result.scores[start:stop], expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("learner", [otl.GradientBoosting(n_estimators=1), otl.ExtraTrees(n_estimators=1)], ids=str)
+def test_by_default_the_rows_of_all_refits_grow_linearly_with_the_stream(learner):
+    X, y = make_stream(2, 20_000)
+    expert = learner.partial_fit(X[:1], y[:1], [0, 1]).expert_
+    with patch.object(expert, "fit_model", wraps=expert.fit_model) as fit:
+        learner.partial_fit(X[1:], y[1:])
+    assert len(y) < sum(len(call.args[1]) for call in fit.call_args_list) < 6 * len(y)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_extra_trees_are_scikit_learns_refitted_on_schedule_with_a_target_column(n_classes):
     X, y = make_stream(n_classes, 160)

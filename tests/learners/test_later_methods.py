@@ -23,6 +23,7 @@ seeds = st.integers(0, 10**6)
 
 
 @needs_shared
+@pytest.mark.results
 @pytest.mark.parametrize(
     ("name", "first_count", "mean_rate"), [("emaildata", 452, 31.45), ("usenet1", 610, 39.65), ("usenet2", 524, 35.21)]
 )
@@ -62,6 +63,7 @@ def test_a_subspace_is_multiplied_by_the_inverse_of_its_gaps(seed):
 
 
 @needs_shared
+@pytest.mark.results
 @pytest.mark.parametrize(
     ("source_names", "documented_rate"),
     [(["amazon"], 47.0), (["amazon", "Caltech10"], 41.1), (["amazon", "Caltech10", "dslr"], 25.8)],
@@ -127,6 +129,7 @@ def compute_running_accuracy(learner, target, sources):
 
 
 @needs_shared
+@pytest.mark.results
 @pytest.mark.parametrize(
     ("target", "source", "n_models", "expected"),
     [("holiday", "DCholiday", 13, 0.833), ("holiday", "DCweekend", 13, 0.854), ("weekend", "DCweekend", 18, 0.874)],
@@ -137,6 +140,7 @@ def test_marline_has_the_accuracy_of_the_authors_code(target, source, n_models, 
 
 
 @needs_shared
+@pytest.mark.results
 @pytest.mark.parametrize(
     ("target", "threshold", "documented"),
     [("holiday", 0.5, 0.754), ("holiday", 0.2, 0.708), ("holiday", 0.8, 0.800), ("weekend", 0.5, 0.761)],

@@ -40,6 +40,16 @@ def test_joint_logistic_learns_features_that_no_source_has():
     np.testing.assert_allclose(model.coef_[0], expected, atol=1e-3)
 
 
+def test_joint_logistic_stays_near_the_optimum_while_the_source_model_is_fixed():
+    task = make_synthetic_task(3000, 5)
+    X = np.block([[task.X_source, 0 * task.X_source], [task.X[:16], task.X[:16]]])
+    sample_weight = np.repeat([0.5 / 9000, 0.5 / 16], [9000, 16])
+    reference = LogisticRegression(alpha=2e-5, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    expected = reference.fit(X, np.append(task.y_source, task.y[:16]), sample_weight).coef_.reshape(2, -1).sum(axis=0)
+    model = JointLogistic().fit(task.X_source, task.y_source).partial_fit(task.X[:16], task.y[:16])
+    np.testing.assert_allclose(model.coef_[0], expected, atol=0.05)
+
+
 def test_prior_logistic_follows_the_optimum_around_its_prior():
     task = make_synthetic_task(400, 5, seed=1)
     model = PriorLogistic(closeness=5, ridge=0.05).fit(task.X_source, task.y_source)

@@ -87,7 +87,7 @@ def test_a_column_that_is_blank_in_the_sources_is_learned(values):
 
 @pytest.mark.parametrize("first_value", [50.0, np.nan, 9999.0])
 @pytest.mark.parametrize("learner", [otl.PA(), otl.AROW(), otl.StackOTL()], ids=str)
-def test_without_sources_no_result_hangs_on_the_first_row(learner, first_value):
+def test_without_sources_no_result_depends_on_the_first_row(learner, first_value):
     values = np.random.RandomState(0).normal(50, 5, 1000)
     labels = np.where(values > 50, 1, -1)
     values[0] = first_value

@@ -203,6 +203,7 @@ def test_the_bundled_tasks_have_the_expected_rows(name):
 
 
 @needs_shared
+@pytest.mark.results
 def test_a_fresh_run_of_every_regressor_equals_the_snapshot():
     pytest.importorskip("river")
     cells = execute_config(ROOT / "configs" / "student.yaml", replicates=1).get_cells("mat")

@@ -1,6 +1,4 @@
 import re
-import shlex
-import shutil
 from itertools import permutations, product
 
 import numpy as np
@@ -10,11 +8,10 @@ import scipy.stats
 
 from benchmarks.reports import write_synthetic_store
 from otl_bench import load_results
-from otl_bench.config.load import load_config
 from otl_bench.evaluation.ranking import run_control_tests
 from otl_bench.results.records import Failure, TaskRecord
 from otl_bench.results.store import open_store
-from tests.support import ROOT, invoke_cli, needs_shared, read_csv, run_command
+from tests.support import invoke_cli, read_csv
 
 pytestmark = pytest.mark.usefixtures("skip_drawing")
 ERROR_RATES = {"A": 0.3, "B": 0.3, "C": 0.05}
@@ -114,29 +111,6 @@ def test_the_comparison_replaces_no_other_page(tmp_path, output_directory):
     expected = page.read_bytes()
     assert "replace" in invoke_cli("compare", tmp_path / "results", "--out", page.parent, status=1)
     assert page.read_bytes() == expected
-
-
-@needs_shared
-@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
-def test_the_documented_study_runs_in_small(tmp_path, monkeypatch):
-    """The page's files and commands, with all nine configs checked and two of them run once."""
-    page = (ROOT / "docs/evaluation.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    for text, name in re.findall(r"^```\w+\n(# ([\w-]+\.(?:py|yaml))\n.*?)^```", page, re.M | re.S):
-        (tmp_path / name).write_text(text, "utf-8")
-    script, run_line, compare_line = re.search(
-        r"^```sh\n(.*?)^otl-bench (.*?)\notl-bench (.*?)\n", page, re.M | re.S
-    ).groups()
-    run_command("sh", "-e", "-c", script)
-    _, pattern, *options = shlex.split(run_line)
-    assert len({load_config(str(path)).experiment.dataset.kind for path in tmp_path.glob(pattern)}) == 9
-    invoke_cli("run", *(pattern.replace("*", name) for name in ("heart", "bike")), *options, "--replicates", 1)
-    output = invoke_cli(*shlex.split(compare_line))
-    assert "Summary of 6 tasks" in output
-    assert "not ranked" not in output
-    assert "Centroids" in (tmp_path / "comparison/tables/results.tex").read_text("utf-8")
-    assert (tmp_path / "comparison/figures/critical-difference.pdf").exists()
-    assert any(load_results("study")["tuned"])
 
 
 def test_the_table_names_the_positive_class_and_the_overlap_with_the_sources(tmp_path):

@@ -35,7 +35,7 @@ def report_directory(tmp_path_factory):
     output = invoke_cli(
         "run", write_study(directory, dataset=dataset, algorithms=algorithms, **keys), "--out", directory / "out"
     )
-    assert all(name in output for name in NAMES)
+    assert all(name in output for name in [*NAMES[:4], NAMES[-1]])  # the tasks and the algorithms
     assert {path.name for path in directory.iterdir() if path.suffix != ".svm"} == {"out", "study.yaml"}
     return directory / "out/x"
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.reports import write_synthetic_store
 from otl_bench.report.notes import list_failure_notes
-from otl_bench.report.standings import Standings, TaskResult
+from otl_bench.report.rank_summary import RankSummary, TaskResult
 from otl_bench.report.write import write_report
 from otl_bench.results.experiment import Status
 from otl_bench.results.records import Failure, InputColumnRecord, RunGroup, SweepRecord
@@ -36,8 +36,13 @@ def test_wins_count_against_the_best_target_only_learner_of_each_task():
         task: {label: TaskResult(Status.MEASURED, mean, label == "C") for label, mean in zip("ABC", row, strict=True)}
         for task, row in means.items()
     }
-    assert [Standings("mistakes", list("ABC"), rows).count_wins(label) for label in "ABC"] == [(0, 0), (0, 0), (1, 3)]
-    assert Standings("accuracy", list("ABC"), rows).count_wins("C") == (0, 3)
+    assert [RankSummary("mistakes", list("ABC"), rows).count_wins(label) for label in "ABC"] == [(0, 0), (0, 0), (1, 3)]
+    assert RankSummary("accuracy", list("ABC"), rows).count_wins("C") == (0, 3)
+
+
+def test_the_terminal_gets_the_main_table_and_the_summary_alone(study, tmp_path):
+    output = invoke_cli("run", study(), "--out", tmp_path, "--jobs", 1)
+    assert re.findall(r"^(.+)\n-+\n(?:.+\n){1,2}-+\n", output, re.M) == ["study", "study: summary of 3 tasks"]
 
 
 def test_a_failed_algorithm_is_not_ranked_and_the_summary_says_so(tmp_path):

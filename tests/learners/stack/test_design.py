@@ -34,7 +34,7 @@ def make_region_table(n_regions):
 
 @pytest.mark.parametrize("n_regions", [2, 16, 17, 100, 140, 1000])
 @pytest.mark.parametrize("has_sources", [True, False])
-def test_the_number_of_one_hot_columns_causes_no_cliff(n_regions, has_sources):
+def test_the_number_of_one_hot_columns_does_not_raise_the_error_rate(n_regions, has_sources):
     X, y = make_region_table(n_regions)
     model = StackOTL().fit(X[:700], y[:700]) if has_sources else StackOTL()
     assert np.mean(model.prequential(X[700:], y[700:]) != y[700:]) < (0.10 if has_sources else 0.12)

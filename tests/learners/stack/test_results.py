@@ -12,7 +12,7 @@ from benchmarks.tasks import BASIC_CONFIGS, FURTHER_CONFIGS, ORDERED_CONFIGS, TA
 from otl_bench.config.bundled import list_bundled_configs
 from tests.support import ROOT, compute_config_rates, needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.results]
 
 
 @pytest.fixture

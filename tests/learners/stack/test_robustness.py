@@ -37,6 +37,7 @@ def compute_rate(task, pretrain=True):
 
 
 @needs_shared
+@pytest.mark.results
 @pytest.mark.parametrize("name", ["ibm_versus_electronics", "kitchen"])
 def test_the_published_robustness_figures_are_current_and_meet_their_bounds(name):
     """Two of the eight tasks run again, and the bounds hold for those runs and for all eight published columns."""
@@ -95,6 +96,7 @@ def test_one_flipped_source_of_forty_gets_the_only_negative_weight():
 
 
 @needs_shared
+@pytest.mark.results
 def test_the_sources_save_mistakes_at_the_start_of_the_shuffled_streams():
     tasks = [task for task in load_tabular_tasks(BASIC_CONFIGS).values() if not task.is_ordered]
     with_sources, without = gmean([measure_first_rows(task, n_permutations=20) for task in tasks])
@@ -104,8 +106,10 @@ def test_the_sources_save_mistakes_at_the_start_of_the_shuffled_streams():
 @both_views
 def test_it_recovers_from_flipped_labels_in_a_long_stream(n_features, n_words):
     task = make_synthetic_task(10_000, n_features, words=n_words)
-    ours, theirs = (safety.find_mistakes_after_flip(model, task) for model in (StackOTL(), HomOTLMS(horizon=10_000)))
-    assert (ours.cumsum() < theirs.cumsum())[500:].all()
+    stack_mistakes, baseline_mistakes = (
+        safety.find_mistakes_after_flip(model, task) for model in (StackOTL(), HomOTLMS(horizon=10_000))
+    )
+    assert (stack_mistakes.cumsum() < baseline_mistakes.cumsum())[500:].all()
 
 
 def test_a_restart_falls_on_the_same_row_for_any_chunk_size():
@@ -124,8 +128,10 @@ def test_it_follows_a_rotation_after_a_long_stationary_stream():
     X = rng.normal(size=(65_000, 5))
     angles = np.repeat([0, np.pi / 3], [60_000, 5000])
     y = np.where(X[:, 0] * np.cos(angles) + X[:, 1] * np.sin(angles) > 0, 1, -1)
-    ours, theirs = (np.mean(model.prequential(X, y)[60_000:] != y[60_000:]) for model in (StackOTL(), PA()))
-    assert ours <= theirs + 0.01
+    stack_rate, baseline_rate = (
+        np.mean(model.prequential(X, y)[60_000:] != y[60_000:]) for model in (StackOTL(), PA())
+    )
+    assert stack_rate <= baseline_rate + 0.01
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -183,6 +189,7 @@ def test_probabilities_are_calibrated(n_features, n_words, n_classes):
 
 
 @needs_shared
+@pytest.mark.results
 def test_before_any_label_it_is_as_calibrated_as_a_logistic_regression():
     for task in load_tasks("adult", features=["tabular"]).values():
         reference = LogisticRegression(max_iter=1000).fit(task.X_source, task.y_source).predict_proba(task.X)
