@@ -66,9 +66,8 @@ def compute_gram_matrix(X: Matrix, sigma: float) -> Array:
     """Return exp(−‖x − z‖²/2σ²) for all pairs of rows. Only the upper triangle is computed."""
     matrix = np.empty((X.shape[0], X.shape[0]))
     for start, block in iterate_kernel_blocks(X, X, sigma, upper=True):
-        stop = start + len(block)
-        matrix[start:stop, start:] = block
-        matrix[stop:, start:stop] = block[:, len(block) :].T
+        matrix[start : start + len(block), start:] = block
+        _store_transposed_block(block, start, matrix)
     return matrix
 
 
@@ -76,6 +75,15 @@ def compute_median_distance(squared_distances: Array) -> float:
     """Return the median heuristic for a bandwidth."""
     positive = squared_distances[squared_distances > 0]
     return float(np.sqrt(np.median(positive[:: len(positive) // 50_000 + 1]))) if len(positive) else 1.0
+
+
+@compile_kernel
+def _store_transposed_block(block: Array, start: int, matrix: Array) -> None:
+    """Fill the lower triangle below the block's rows. NumPy's transposed copy takes several times as long."""
+    for column in range(len(block), block.shape[1]):
+        destination = matrix[start + column, start:]
+        for row in range(len(block)):
+            destination[row] = block[row, column]
 
 
 @compile_kernel

@@ -4,19 +4,20 @@ A row's score always sums over the support rows in the order of their arrival, h
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from otl_bench._numeric.gaussian import compute_gram_matrix, iterate_kernel_blocks
-from otl_bench._numeric.jit import compile_kernel
+from otl_bench._numeric.jit import compile_inline, compile_kernel
 from otl_bench._numeric.primitives import compute_pa_step
 from otl_bench._numeric.rows import Array, Matrix, Rows, compress_columns, get_matrix_arrays, stack_rows
 from otl_bench._utils.hashing import compute_digest
 from otl_bench.learners.linear import View
 
 _BLOCK_ROWS = 1024  # learned at a time when no Gram matrix is cached
+_QUEUE_SIZE = 4  # the number of terms that `_add_queued_terms` adds
 
 
 class GaussianKernel:
@@ -55,7 +56,10 @@ class GaussianKernel:
         """Return the kernel's values from those of each view."""
         if self.factors == [1]:
             return blocks[0]
-        return reduce(np.add, (factor * block for factor, block in zip(self.factors, blocks, strict=True)))
+        total = np.zeros(blocks[0].shape)
+        for factor, block in zip(self.factors, blocks, strict=True):  # NumPy would allocate a matrix for each product
+            _add_support_block(block.reshape(1, -1), np.array([[factor]]), total.reshape(1, -1))
+        return total
 
 
 class _InitialFunction(NamedTuple):
@@ -97,7 +101,7 @@ class GaussianFunction:
             block = rows[part].copy_if_borrowed()
             kernel_values = self.kernel.get_gram_matrix(block), sum(self.kernel.factors)
             matrix_scores = self._get_matrix_scores(block)
-            outputs = scores[part], steps[part]
+            outputs = scores[part], steps[part], np.empty(_QUEUE_SIZE, np.intp)
             _run_pa_epoch(*kernel_values, block.order, labels[part], matrix_scores, C, epsilon, *outputs)
             self._defer_rows(block, steps[part])
         return scores, steps
@@ -153,15 +157,33 @@ def _add_support_block(block: Array, coefficients: Array, scores: Array) -> None
                     output_scores[column] += coefficient * kernel_values[column]
 
 
+@compile_inline
+def _add_queued_terms(gram_matrix: Array, order: Array, steps: Array, queue: Array, k: int, scores: Array) -> None:
+    """Reading four rows of a Gram matrix at once uses more of the memory bandwidth than one row does."""
+    first, second = gram_matrix[order[queue[0]]], gram_matrix[order[queue[1]]]
+    third, fourth = gram_matrix[order[queue[2]]], gram_matrix[order[queue[3]]]
+    a, b, c, d = steps[queue[0], k], steps[queue[1], k], steps[queue[2], k], steps[queue[3], k]
+    if a or b or c or d:
+        for j in range(len(scores)):
+            scores[j] = scores[j] + a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+
+
 @compile_kernel
 def _run_pa_epoch(
     gram_matrix: Array, self_kernel: float, order: Array, labels: Array, matrix_scores: Array, C: float,
-    epsilon: float, scores: Array, steps: Array,
+    epsilon: float, scores: Array, steps: Array, queue: Array,
 ) -> None:  # fmt: skip
-    """Each step updates `matrix_scores`, the current scores of all rows of the Gram matrix."""
+    """`matrix_scores` are the scores of all rows of the Gram matrix, without the steps whose indices are in `queue`."""
+    queue_length = 0
     for t in range(len(order)):
         row = order[t]
         for k in range(len(matrix_scores)):
             scores[t, k] = matrix_scores[k, row]
+            for index in range(queue_length):
+                scores[t, k] += steps[queue[index], k] * gram_matrix[order[queue[index]], row]
         if compute_pa_step(scores, t, labels[t], self_kernel, C, epsilon, steps):
-            _add_support_block(gram_matrix[row : row + 1], steps[t:], matrix_scores)
+            queue[queue_length] = t
+            queue_length = (queue_length + 1) % _QUEUE_SIZE
+            if queue_length == 0:
+                for k in range(len(matrix_scores)):
+                    _add_queued_terms(gram_matrix, order, steps, queue, k, matrix_scores[k])
