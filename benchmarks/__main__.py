@@ -81,7 +81,7 @@ def write_results(measurements, notes):
     (RESULTS_DIRECTORY / "benchmark-full.csv").write_text(format_csv_rows(rows), "utf-8")
     published = [row for row in measurements if row.published or not row.meets_target]
     notes = [*notes, f"All {len(measurements)} rows are in benchmark-full.csv. The method is in docs/performance.md."]
-    table = build_table("Speed and memory, from one run of make bench", published, notes)
+    table = build_table("Speed and memory, from make bench", published, notes)
     (RESULTS_DIRECTORY / "benchmark.md").write_text(format_markdown(table), "utf-8")
 
 

@@ -2,10 +2,10 @@
 
 import gc
 import sys
+import threading
 import warnings
 
 from otl_bench.cli.main import main
-from otl_bench.experiment.workers import join_queue_threads
 
 
 def run_cli() -> None:
@@ -15,9 +15,16 @@ def run_cli() -> None:
     try:
         main(prog_name="otl-bench")
     finally:
-        join_queue_threads()
+        _join_queue_threads()
         if "torch" not in sys.modules:  # its extension modules would report leaks
             gc.freeze()
+
+
+def _join_queue_threads() -> None:
+    """A stopped process pool's thread releases its semaphores. If the program exits first, loky warns of a leak."""
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(timeout=1)
 
 
 if __name__ == "__main__":

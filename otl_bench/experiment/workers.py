@@ -56,13 +56,6 @@ def stop_process(process: Any) -> None:
     process.shutdown(kill_workers=True)
 
 
-def join_queue_threads() -> None:
-    """A stopped pool's thread releases its semaphores. If the program exits first, loky warns that they leaked."""
-    for thread in threading.enumerate():
-        if thread.name == "QueueFeederThread":
-            thread.join(timeout=1)
-
-
 def count_cores() -> int:
     """Count the cores that this process may use, which a container may limit."""
     from joblib import cpu_count
