@@ -79,7 +79,7 @@ def compute_median_distance(squared_distances: Array) -> float:
 
 @compile_kernel
 def _store_transposed_block(block: Array, start: int, matrix: Array) -> None:
-    """Fill the lower triangle below the block's rows. NumPy's transposed copy takes several times as long."""
+    """Fill the lower triangle below the block's rows. NumPy's transposed copy is slower."""
     for column in range(len(block), block.shape[1]):
         destination = matrix[start + column, start:]
         for row in range(len(block)):
