@@ -22,9 +22,8 @@ class Contents(BaseModel):
     title: str
     partial: str | None = None
     failed: list[str] = []  # the labels of algorithms with a failed run
-    reproduced_counts: dict[
-        str, tuple[int, int]
-    ] = {}  # by algorithm: the paper's values reproduced, and those published
+    # By algorithm: the paper's values reproduced, and those published. Stored reports have this key.
+    tally: dict[str, tuple[int, int]] = {}
     headline: str = ""
     files: list[str]
     checksums: dict[str, int] = {}  # CRC-32, by file

@@ -67,7 +67,7 @@ def build_document(manifest: Manifest, store: Store) -> Document:
         title=manifest.title,
         partial=manifest.partial,
         failed=list(results.failures),
-        reproduced_counts=comparison.reproduced_counts,
+        tally=comparison.reproduced_counts,
         headline=format_headline(rank_summary),
         files=[],
         terminal_text=f"{terminal_text}\n{fill(finding, 100)}\n" if finding else terminal_text,
